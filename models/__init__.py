@@ -1,0 +1,1 @@
+"""Torch networks, their training and their checkpoints. Arrays in, arrays out."""

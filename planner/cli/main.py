@@ -1,0 +1,46 @@
+"""Find the command, run it, and turn its errors into exit statuses."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from planner import __version__
+from planner.errors import InputError
+
+# Each module has `add_arguments(parser)` and `execute(arguments) -> int`, and imports nothing
+# heavy until `execute` runs, so that --help is instant.
+COMMANDS = {
+    "data": "describe or download a data set",
+}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="planner", description="Plan flights into and out of an airport, under STL rules."
+    )
+    parser.add_argument("--version", action="version", version=f"planner {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        module = import_module(f"planner.cli.{name}")
+        command = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        return arguments.execute(arguments)
+    except InputError as error:
+        print(f"planner: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(f"planner: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("planner: interrupted", file=sys.stderr)
+        return 130

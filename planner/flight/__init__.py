@@ -1,0 +1,1 @@
+"""The aircraft world: airport, primitives, goals, scenarios and pattern rules."""
