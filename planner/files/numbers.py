@@ -1,0 +1,48 @@
+"""Numbers as people write them: with a decimal point or comma, and perhaps grouped in thousands."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+__all__ = ["decimal_marks", "parse_number"]
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+_PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+# One mark before exactly three digits: 1,234 is about one in Paris and over a thousand in London.
+_TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}(?P<group>[.,'\u2019\s])\d{3}((?P=group)\d{3})*(?!(?P=group))([.,]\d+)?"
+)
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The marks, of point and comma, that some cell uses beyond doubt before its decimals."""
+    marks: set[str] = set()
+    for cell in map(_ungrouped, cells):
+        if _PLAIN.fullmatch(cell) and not _TWO_READINGS.fullmatch(cell):
+            marks.update(mark for mark in ".," if mark in cell)
+    return marks
+
+
+def parse_number(cell: str, marks: set[str]) -> float:
+    """The number in a cell of a file with these `decimal_marks`, or a ValueError that says why not."""
+    if cell.lower() in _TRUTH:
+        return _TRUTH[cell.lower()]
+    number = _ungrouped(cell)
+    if not _PLAIN.fullmatch(number):
+        raise ValueError("is not a number")
+    doubt = _TWO_READINGS.fullmatch(number)
+    if doubt and (marks or {"."}) != {doubt["mark"]}:
+        whole, decimals = number.split(doubt["mark"])
+        raise ValueError(f"is ambiguous; write {whole}{decimals} or {whole}{doubt['mark']}{decimals}0")
+    return float(number.replace(",", "."))
+
+
+def _ungrouped(cell: str) -> str:
+    """The cell with an ASCII minus sign, and without marks that can only group thousands."""
+    cell = cell.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
+    grouped = _GROUPED.fullmatch(cell)
+    if grouped and not _TWO_READINGS.fullmatch(cell):
+        return cell.replace(grouped["group"], "")
+    return cell

@@ -1,0 +1,44 @@
+import codecs
+import gzip
+
+import numpy as np
+import pytest
+
+from planner.errors import InputError
+from planner.files.text import decode, read_text
+
+TEXT = "heading 90°\nx = 1\n"
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\r\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_every_encoding_and_line_end_gives_the_same_text(encoding, line_end):
+    assert decode(TEXT.replace("\n", line_end).encode(encoding), "f") == TEXT
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (np.random.default_rng(0).bytes(500), "binary"),
+        (bytes(100), "binary"),
+        (codecs.BOM_UTF16_LE + b"a\0b", "damaged"),
+        (gzip.compress(b"x"), "gzip"),
+        (b"PK\x03\x04", "Office"),
+    ],
+    ids=["random", "zeros", "cut", "gzip", "xlsx"],
+)
+def test_what_is_not_text_is_refused(data, cause):
+    with pytest.raises(InputError, match=f"^f: .*{cause}"):
+        decode(data, "f")
+
+
+def test_a_missing_file_a_folder_and_an_oversized_file_are_refused(tmp_path):
+    path = tmp_path / "a.txt"
+    with pytest.raises(InputError, match="no such file"):
+        read_text(path)
+    with pytest.raises(InputError, match="folder"):
+        read_text(tmp_path)
+    path.write_text("12345")
+    assert read_text(path, limit_bytes=5) == "12345"
+    with pytest.raises(InputError, match="limit of 4 bytes"):
+        read_text(path, limit_bytes=4)
