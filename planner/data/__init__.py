@@ -1,0 +1,1 @@
+"""Recorded traffic: read it, find the flights in it, and make training examples of them."""

@@ -1,0 +1,124 @@
+"""Cut recorded tracks into arrivals, circuits and departures.
+
+Every flight lies between two passes along the runway, or between one and the edge of coverage.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planner.data.dataset import Scene
+from planner.data.motion import ground_velocity, runs, stretches
+from planner.flight.airport import KBTP, RUNWAYS, Airport, sector_of
+
+__all__ = ["Flight", "find_flights"]
+
+LONGEST_BRIDGED_GAP_S = 5
+FLYING_SPEED = 15.0
+"""m/s over the ground."""
+AIRFIELD_KM = 0.45
+"""Nothing taxis farther than this from the runway."""
+PASS_HALF_WIDTH_KM = 0.15
+PASS_HEIGHT_KM = 0.15
+PASS_DEGREES = 30.0
+LEFT_COVERAGE_KM = 3.5
+"""From the middle of the runway. A track that stops nearer was lost, not seen to leave."""
+
+
+@dataclass(frozen=True, eq=False)
+class Flight:
+    kind: str
+    """`arrival`: from first sight to a landing threshold. `circuit`: from a take-off, touch-and-go or
+    go-around to the next threshold. `departure`: from any of those three to the edge of coverage."""
+    runway: str
+    """The end that it landed on; for a departure, the one that it left from."""
+    sector: str | None
+    """Where an arrival was first seen or a departure last; None for a circuit."""
+    path: NDArray[np.float64]
+    """(T, 3): x, y and height in km, a sample a second."""
+    wind: NDArray[np.float64]
+    """(2,) in m/s, the mean over the flight."""
+    scene: Scene
+    aircraft: int
+    first_frame: int
+
+
+class _Pass(NamedTuple):
+    """Samples flown or rolled at speed along the runway, low and lined up."""
+
+    start: int
+    stop: int
+    runway: str
+    from_final: bool
+
+
+def find_flights(scenes: Iterable[Scene], airport: Airport = KBTP) -> list[Flight]:
+    """The flights that used the runway, in order of scene, aircraft and time."""
+    flights = []
+    for scene in scenes:
+        for track in scene.tracks():
+            aircraft = int(scene.aircraft[track.start])
+            for frame, samples in _unbroken_pieces(scene, track, airport):
+                for kind, runway, span in _cut(samples[:, :3], airport):
+                    path, wind = samples[span, :3].copy(), samples[span, 3:].mean(axis=0)
+                    edge = {"arrival": 0, "departure": -1}.get(kind)
+                    sector = None if edge is None else str(sector_of(*path[edge, :2]))
+                    flights.append(
+                        Flight(kind, runway, sector, path, wind, scene, aircraft, frame + span.start)
+                    )
+    return flights
+
+
+def _unbroken_pieces(scene: Scene, track: slice, airport: Airport) -> Iterator[tuple[int, NDArray]]:
+    """The first frame and the samples, (T, 5) of x, y, height and wind at 1 Hz, between long gaps."""
+    frames = scene.frame[track]
+    recorded = np.column_stack([scene.position[track, :2], scene.height[track], scene.wind[track]])
+    for piece in stretches(np.diff(frames) > LONGEST_BRIDGED_GAP_S):
+        frame = np.arange(frames[piece][0], frames[piece][-1] + 1)
+        samples = np.column_stack([np.interp(frame, frames[piece], column) for column in recorded[piece].T])
+        # TrajAir fills some gaps with a straight line: an aircraft that left coverage and came back
+        # seems to creep along its edge.
+        slow = np.hypot(*ground_velocity(frame, samples[:, :2]).T) < FLYING_SPEED
+        for run in runs(~(slow & _off_the_airfield(samples, airport))):
+            yield int(frame[run.start]), samples[run]
+
+
+def _off_the_airfield(path: NDArray, airport: Airport) -> NDArray[np.bool_]:
+    x, y = path[:, 0], path[:, 1]
+    return np.hypot(x - np.clip(x, 0, airport.runway_km), y) > AIRFIELD_KM
+
+
+def _cut(path: NDArray, airport: Airport) -> Iterator[tuple[str, str, slice]]:
+    """The kind, runway and samples of each flight in an unbroken `path` (T, 3)."""
+    away = _off_the_airfield(path, airport)
+    last = None
+    for this in _passes(path, airport):
+        if this.from_final and away[last.stop if last else 0 : this.start].any():
+            yield (
+                "circuit" if last else "arrival",
+                this.runway,
+                slice(last.start if last else 0, this.start + 1),
+            )
+        last = this
+    if last and np.hypot(path[-1, 0] - airport.runway_km / 2, path[-1, 1]) > LEFT_COVERAGE_KM:
+        yield "departure", last.runway, slice(last.start, len(path))
+
+
+def _passes(path: NDArray, airport: Airport) -> list[_Pass]:
+    x, y, height = path.T
+    velocity = ground_velocity(np.arange(len(path)), path[:, :2])
+    speed = np.hypot(*velocity.T)
+    low_and_fast = (np.abs(y) < PASS_HALF_WIDTH_KM) & (height < PASS_HEIGHT_KM) & (speed > FLYING_SPEED)
+    passes = []
+    for runway in RUNWAYS:
+        end = airport.end(runway)
+        u, _ = end.frame(x, y)
+        lined_up = velocity[:, 0] * end.along > speed * np.cos(np.radians(PASS_DEGREES))
+        for run in runs(low_and_fast & lined_up & (u >= 0) & (u <= airport.runway_km)):
+            passes.append(_Pass(run.start, run.stop, runway, run.start > 0 and u[run.start - 1] < 0))
+    return sorted(passes)

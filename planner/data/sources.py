@@ -1,0 +1,160 @@
+"""Find the scene files of one data set, in a folder or a zip."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from planner.errors import InputError
+
+SPLITS = ("train", "test")
+PROCESSED = "processed_data"
+
+MAX_FILES = 200_000
+MAX_FOLDER_DEPTH = 6
+MAX_ZIP_DEPTH = 3
+MAX_SCENE_BYTES = 256 * 2**20
+MAX_INNER_ZIP_BYTES = 2 * 2**30
+MAX_UNPACKED_BYTES = 8 * 2**30
+
+# What zipfile raises for a damaged, encrypted or exotically compressed archive.
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError)
+_NOT_A_SCENE = re.compile(r"read_?me|licen[cs]e|notes?$|citation|credit", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file on disk or in a zip."""
+
+    label: str
+    """Its name in messages."""
+    path: PurePosixPath
+    """Where it would lie if every zip were unpacked into a folder of the zip's name."""
+    size: int
+    read: Callable[[], bytes]
+
+    @property
+    def split(self) -> str | None:
+        folder = self.path.parent.name.lower()
+        return folder if folder in SPLITS else None
+
+    @property
+    def name(self) -> str:
+        return f"{self.split}/{self.path.stem}" if self.split else self.path.stem
+
+    @property
+    def home(self) -> PurePosixPath:
+        """The folder of the data set that it belongs to."""
+        folder = self.path.parents[1] if self.split else self.path.parent
+        return folder.parent if folder.name.lower() == PROCESSED else folder
+
+
+def find_scene_files(path: Path, open_zips: ExitStack) -> list[Source]:
+    """The scene files under `path`, by split and number. They can be read until `open_zips` closes."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if path.is_dir():
+        scenes = _choose(list(_walk(path)), str(path), open_zips, zip_depth=0)
+    elif path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
+        scenes = _choose(_members(_on_disk(path), path, open_zips), str(path), open_zips, zip_depth=1)
+    else:
+        scenes = [_on_disk(path)]
+    for scene in scenes:
+        check_size(scene.label, scene.size, MAX_SCENE_BYTES, "a scene")
+    check_size(str(path), sum(scene.size for scene in scenes), MAX_UNPACKED_BYTES, "a data set")
+    return sorted(scenes, key=lambda scene: (scene.split or "", len(scene.name), scene.name))
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder of this name is left out: hidden, a Mac's metadata, or raw tracks."""
+    return name.startswith(".") or name.lower() in ("__macosx", "raw_data")
+
+
+def check_size(label: str, size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise InputError(
+            f"{label}: {size / 2**20:,.0f} MiB is over the limit of {limit >> 20:,} MiB for {what}"
+        )
+
+
+def _choose(files: list[Source], label: str, open_zips: ExitStack, zip_depth: int) -> list[Source]:
+    """The one data set among `files`: laid out as TrajAir is, or else loose, or else zipped."""
+    texts = [f for f in files if f.path.suffix.lower() == ".txt" and not _NOT_A_SCENE.match(f.path.stem)]
+    scenes = [text for text in texts if text.home != text.path.parent] or texts
+    zips = [file for file in files if file.path.suffix.lower() == ".zip"]
+    found = sorted({scene.home for scene in scenes} or {file.path for file in zips})
+    if not found:
+        raise InputError(f"{label}: holds no scenes; expected files such as {PROCESSED}/train/1.txt")
+    if len(found) > 1:
+        common = os.path.commonpath(found)
+        names = ", ".join(str(home.relative_to(common)) for home in found[:10])
+        advice = "unpack it and name one of them" if zip_depth else "name one of them"
+        raise InputError(f"{label}: holds {len(found)} data sets ({names}); {advice}")
+    if scenes:
+        return scenes
+    (inner,) = zips
+    if zip_depth == MAX_ZIP_DEPTH:
+        raise InputError(f"{inner.label}: zips are nested more than {MAX_ZIP_DEPTH} deep")
+    if zip_depth:
+        check_size(inner.label, inner.size, MAX_INNER_ZIP_BYTES, "a zip inside a zip")
+    content = io.BytesIO(inner.read()) if zip_depth else Path(inner.label)
+    return _choose(_members(inner, content, open_zips), inner.label, open_zips, zip_depth + 1)
+
+
+def _on_disk(path: Path) -> Source:
+    # Symbolic links stay unresolved, so that the split is the one that the user sees.
+    where = PurePosixPath(Path(os.path.normpath(path.absolute())).as_posix())
+    return Source(str(path), where, path.stat().st_size, path.read_bytes)
+
+
+def _walk(root: Path) -> Iterator[Source]:
+    seen = 0
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        seen += len(subfolders) + len(names)
+        if seen > MAX_FILES:
+            raise InputError(f"{root}: holds more than {MAX_FILES:,} files; name the data set's own folder")
+        deepest = len(Path(folder).relative_to(root).parts) == MAX_FOLDER_DEPTH
+        subfolders[:] = [] if deepest else [name for name in subfolders if not is_clutter(name)]
+        for name in names:
+            if name.lower().endswith((".txt", ".zip")) and not is_clutter(name):
+                yield _on_disk(Path(folder, name))
+
+
+def _members(source: Source, content: Path | io.BytesIO, open_zips: ExitStack) -> list[Source]:
+    try:
+        archive = open_zips.enter_context(zipfile.ZipFile(content))
+    except ZIP_ERRORS as error:
+        raise InputError(f"{source.label}: is not a whole zip file ({error})") from None
+    if len(archive.infolist()) > MAX_FILES:
+        raise InputError(f"{source.label}: holds more than {MAX_FILES:,} files")
+    members = []
+    for info in archive.infolist():
+        parts = member_parts(info)
+        if parts and not any(map(is_clutter, parts)):
+            label = "/".join([source.label, *parts])
+            path = source.path.with_suffix("").joinpath(*parts)
+            members.append(Source(label, path, info.file_size, partial(read_member, archive, info, label)))
+    return members
+
+
+def member_parts(info: zipfile.ZipInfo) -> list[str]:
+    """The folders and name of a file in a zip, whichever slash wrote them; nothing for a folder."""
+    parts = re.split(r"[/\\]", info.filename)
+    return [part for part in parts if part not in ("", ".")] if parts[-1] else []
+
+
+def read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, label: str) -> bytes:
+    try:
+        with archive.open(info) as member:
+            # Asking for the stated size keeps a member that lies about it from filling memory.
+            return member.read(info.file_size + 1)
+    except ZIP_ERRORS as error:
+        raise InputError(f"{label}: cannot be unpacked ({error})") from None

@@ -1,0 +1,114 @@
+"""Scenario sets: where each planned aircraft starts, and its goal.
+
+A set is a DataFrame of COLUMNS with a row for each aircraft, sorted by episode and aircraft.
+Positions are in km, headings in degrees, speed and wind in m/s, and `t` in seconds.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from planner.errors import InputError
+from planner.flight.airport import RUNWAYS, SECTOR_DEGREES, SECTORS, Airport, sector_of
+
+__all__ = ["COLUMNS", "paper_scenarios", "random_scenarios", "repeat_to", "scenario_table"]
+
+COLUMNS = {
+    **dict.fromkeys(("episode", "aircraft", "t"), "int64"),
+    **dict.fromkeys(("x", "y", "height", "heading", "speed", "wind_x", "wind_y"), "float64"),
+    **dict.fromkeys(("start", "goal"), "str"),
+}
+ARRIVAL_SPEED = 46.3
+DEPARTURE_SPEED = 36.0
+NEAREST_ARRIVAL_KM = 3.0
+ARRIVAL_SHARE = 0.64
+COMPASS_SECTORS = ("N", "E", "S", "W")
+
+
+def scenario_table(start: ArrayLike, goal: ArrayLike, **columns: ArrayLike) -> pd.DataFrame:
+    """A scenario set from `x`, `y`, `height`, `heading` and any other COLUMNS, each (N,) or a scalar.
+
+    By default each aircraft flies alone, from t = 0, at the usual speed, in calm air.
+    """
+    start = np.asarray(start, str)
+    defaults = {"episode": np.arange(len(start)), "aircraft": 0, "t": 0, "wind_x": 0.0, "wind_y": 0.0}
+    table = pd.DataFrame({**defaults, "speed": usual_speed(start), **columns, "start": start, "goal": goal})
+    return table[list(COLUMNS)].astype(COLUMNS).sort_values(["episode", "aircraft"], ignore_index=True)
+
+
+def usual_speed(start: ArrayLike) -> NDArray[np.float64]:
+    return np.where(np.isin(start, RUNWAYS), DEPARTURE_SPEED, ARRIVAL_SPEED)
+
+
+def threshold_starts(runway: NDArray[np.str_], airport: Airport) -> dict[str, NDArray]:
+    """`x`, `y`, `height` and `heading`, each (N,), of departures from the `runway` ends."""
+    first, second = map(airport.end, RUNWAYS)
+    from_first = runway == RUNWAYS[0]
+    return {
+        "x": np.where(from_first, first.threshold_x, second.threshold_x),
+        "y": np.zeros(len(runway)),
+        "height": np.zeros(len(runway)),
+        "heading": np.where(from_first, first.heading, second.heading),
+    }
+
+
+def paper_scenarios(count: int, rng: np.random.Generator, airport: Airport) -> pd.DataFrame:
+    """The paper's 16 starts: inbound from N, E, S or W, or from a threshold to one of those."""
+    bearing = rng.choice([0.0, 90.0, 180.0, 270.0], count)
+    arrivals = _inbound(bearing, distance=8.5, height=np.full(count, 0.305), swing=0.0)
+    return _mix(arrivals, rng.choice(COMPASS_SECTORS, count), rng, airport)
+
+
+def random_scenarios(count: int, rng: np.random.Generator, airport: Airport) -> pd.DataFrame:
+    """The paper's mix, with arrivals from anywhere 4 to 8.7 km out and departures to every sector."""
+    # Keep a hair inside each sector, so that rounding a position cannot move it into the next.
+    within_sector = rng.uniform(-0.4999, 0.4999, count)
+    arrivals = _inbound(
+        bearing=(rng.integers(len(SECTORS), size=count) + within_sector) * SECTOR_DEGREES,
+        distance=rng.uniform(4.0, 8.7, count),
+        height=rng.uniform(0.28, 0.55, count),
+        swing=rng.uniform(-35.0, 35.0, count),
+    )
+    return _mix(arrivals, rng.choice(SECTORS, count), rng, airport)
+
+
+def repeat_to(scenarios: pd.DataFrame, episodes: int) -> pd.DataFrame:
+    """The first `episodes` episodes. If there are too few, they repeat and all are numbered from 0."""
+    numbers, rank = np.unique(scenarios["episode"], return_inverse=True)
+    if episodes <= len(numbers):
+        return scenarios[rank < episodes].reset_index(drop=True)
+    if not len(numbers):
+        raise InputError("there are no scenarios to fly")
+    laps = -(-episodes // len(numbers))
+    lap, row = np.divmod(np.arange(laps * len(scenarios)), len(scenarios))
+    episode = lap * len(numbers) + rank[row]
+    wanted = episode < episodes
+    return scenarios.iloc[row[wanted]].assign(episode=episode[wanted]).reset_index(drop=True)
+
+
+def _inbound(
+    bearing: NDArray, distance: NDArray | float, height: NDArray, swing: NDArray | float
+) -> dict[str, NDArray]:
+    """Starts that point at the origin, but for `swing` degrees. Rounding makes cos(90) exactly 0."""
+    return {
+        "x": np.round(distance * np.cos(np.radians(bearing)), 9) + 0.0,
+        "y": np.round(distance * np.sin(np.radians(bearing)), 9) + 0.0,
+        "height": height,
+        "heading": (bearing + swing) % 360 - 180,
+    }
+
+
+def _mix(
+    arrivals: dict[str, NDArray], exits: NDArray[np.str_], rng: np.random.Generator, airport: Airport
+) -> pd.DataFrame:
+    """Make each row either its arrival or a departure to its exit, on either runway."""
+    arrives = rng.random(len(exits)) < ARRIVAL_SHARE
+    runway = rng.choice(RUNWAYS, len(exits))
+    departures = threshold_starts(runway, airport)
+    return scenario_table(
+        start=np.where(arrives, sector_of(arrivals["x"], arrivals["y"]), runway),
+        goal=np.where(arrives, runway, exits),
+        **{name: np.where(arrives, arrivals[name], departures[name]) for name in arrivals},
+    )
