@@ -2,8 +2,23 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from planner.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
+
+    from planner.stl.program import Program
+
+_ROUNDING = 1e-12  # 0.3 s is 3 periods of 0.1 s, though the quotient falls just short
+_LONGEST = 2**60  # samples: past the end of any trace, yet safe to add in 64 bits
 
 
 class Op(Enum):
@@ -45,6 +60,17 @@ class Op(Enum):
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """A formula's robustness at the first sample of a trace, and what decided it."""
+
+    robustness: float
+    sample: int | None
+    """Where `predicate` has that robustness, or its negative. None if a window held no sample."""
+    predicate: str
+    """The source text of the deciding predicate, or of the operator whose window was empty."""
+
+
+@dataclass(frozen=True)
 class Formula:
     """A node of the tree. Arithmetic and comparisons have only arithmetic below them."""
 
@@ -56,3 +82,40 @@ class Formula:
     """Seconds, closed at both ends. None is unbounded."""
     text: str = field(default="", compare=False)
     """The source of this node, for messages."""
+
+    @cached_property
+    def signals(self) -> frozenset[str]:
+        """The names of the signals that the formula reads."""
+        if self.op is Op.SIGNAL:
+            return frozenset([self.signal])
+        return frozenset().union(*(operand.signals for operand in self.operands))
+
+    def window(self, dt: float) -> tuple[int, int | None]:
+        """The first and last sample in the interval, counted from now, at `dt` seconds a sample.
+
+        The last is None with no interval, and less than the first if no sample falls inside.
+        """
+        if not 0 < dt < math.inf:
+            raise InputError(f"the sampling period must be a positive number of seconds, not {dt}")
+        if self.interval is None:
+            return 0, None
+        first, last = (min(seconds / dt, _LONGEST) for seconds in self.interval)
+        return math.ceil(first * (1 - _ROUNDING)), math.floor(last * (1 + _ROUNDING))
+
+    def robustness(self, signals: Mapping[str, ArrayLike], dt: float = 1.0) -> NDArray[np.float64]:
+        """The robustness at every sample, shaped like the signals: (T,) or (batch, T)."""
+        return self._program.robustness(signals, dt)
+
+    def explain(self, signals: Mapping[str, ArrayLike], dt: float = 1.0) -> Verdict:
+        """The robustness at the first sample of one trace, (T,), and what decided it."""
+        return self._program.explain(signals, dt)
+
+    @cached_property
+    def _program(self) -> Program:
+        from planner.stl.program import Program  # here, so that parsing does not load numba
+
+        return Program(self)
+
+    def __reduce__(self) -> tuple[type[Formula], tuple[object, ...]]:
+        """Pickle the fields alone, whatever has been cached."""
+        return Formula, (self.op, self.operands, self.number, self.signal, self.interval, self.text)

@@ -1,0 +1,262 @@
+"""Parse trees to formulas: resolve names, fold constants, and rewrite into the core operators."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from lark import Token, Tree
+
+from planner.errors import did_you_mean
+from planner.stl.formula import Formula, Op
+from planner.stl.syntax import Source
+
+MAX_NODES = 10_000
+MAX_DEPTH = 100
+
+_OPERATORS = {
+    spelling: op
+    for op, spellings in {
+        Op.ADD: "+",
+        Op.SUBTRACT: "-",
+        Op.MULTIPLY: "*",
+        Op.DIVIDE: "/",
+        Op.NOT: "not ! ~",
+        Op.ALWAYS: "always G",
+        Op.EVENTUALLY: "eventually F",
+        Op.HISTORICALLY: "historically H",
+        Op.ONCE: "once O",
+        Op.NEXT: "next X",
+        Op.PREVIOUS: "prev Y",
+        Op.STRONG_NEXT: "s_next sX",
+        Op.STRONG_PREVIOUS: "s_prev sY",
+    }.items()
+    for spelling in spellings.split()
+}
+_FOLD: dict[Op, Callable[..., float]] = {
+    Op.NEGATE: operator.neg,
+    Op.ADD: operator.add,
+    Op.SUBTRACT: operator.sub,
+    Op.MULTIPLY: operator.mul,
+    Op.DIVIDE: operator.truediv,
+    Op.ABS: abs,
+    Op.SQRT: math.sqrt,
+    Op.EXP: math.exp,
+    Op.POW: math.pow,
+    Op.MIN: min,
+    Op.MAX: max,
+}
+_ARGUMENTS = {"abs": 1, "sqrt": 1, "exp": 1, "pow": 2, "min": 2, "max": 2, "rise": 1, "fall": 1}
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_TOO_DEEP = f"a formula may nest at most {MAX_DEPTH} operators deep"
+
+Interval = tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Built:
+    """A formula, measured as if each name and each shared operand were written out in full."""
+
+    formula: Formula
+    is_arithmetic: bool
+    nodes: int = 1
+    depth: int = 0
+
+
+class Builder:
+    """Has a method for each rule of the grammar, which takes the rule's tree and its children."""
+
+    def __init__(self, source: Source, signals: Collection[str] | None, constants: Mapping[str, float]):
+        self.source = source
+        self.signals = signals
+        self.names = {
+            name: Built(Formula(Op.NUMBER, number=float(value), text=name), is_arithmetic=True)
+            for name, value in constants.items()
+        }
+        self.used: set[str] = set()
+        self._nesting = 0
+
+    def build(self, tree: Tree) -> Built:
+        if self._nesting > MAX_DEPTH:
+            raise self.source.error(tree, _TOO_DEEP)
+        self._nesting += 1
+        built = getattr(self, f"_{tree.data}")(tree, *tree.children)
+        self._nesting -= 1
+        return built
+
+    def constant(self, tree: Tree) -> Built:
+        built = self._quantity(tree)
+        if built.formula.op is not Op.NUMBER:
+            raise self.source.error(tree, f"'{self.source.quote(tree)}' must be a constant number")
+        return built
+
+    # Leaves
+
+    def _number(self, tree: Tree, digits: Token) -> Built:
+        return self._finite(tree, float(digits))
+
+    def _truth(self, tree: Tree, word: Token) -> Built:
+        number = math.inf if word.lower() == "true" else -math.inf
+        return Built(Formula(Op.NUMBER, number=number, text=str(word)), is_arithmetic=False)
+
+    def _name(self, tree: Tree, token: Token) -> Built:
+        name = str(token)
+        if name in self.names:
+            self.used.add(name)
+            return self.names[name]
+        if self.signals is not None and name not in self.signals:
+            known = [*sorted(self.signals), *self.names]
+            hint = did_you_mean(name, known) if known else "there are no signals"
+            raise self.source.error(token, f"{name!r} is not a signal or an earlier name; {hint}")
+        return Built(Formula(Op.SIGNAL, signal=name, text=name), is_arithmetic=True)
+
+    # Arithmetic and comparisons
+
+    def _signed(self, tree: Tree, sign: Token, operand: Tree) -> Built:
+        quantity = self._quantity(operand)
+        return self._calculate(tree, Op.NEGATE, quantity) if sign == "-" else quantity
+
+    def _arithmetic(self, tree: Tree, left: Tree, symbol: Token, right: Tree) -> Built:
+        return self._calculate(tree, _OPERATORS[str(symbol)], self._quantity(left), self._quantity(right))
+
+    def _call(self, tree: Tree, token: Token, *arguments: Tree) -> Built:
+        name = str(token)
+        if name not in _ARGUMENTS:
+            known = [*_ARGUMENTS, *filter(str.isidentifier, _OPERATORS)]
+            raise self.source.error(token, f"{name!r} is not a function; {did_you_mean(name, known)}")
+        if name in ("min", "max") and len(arguments) > 2:
+            quantities = map(self._quantity, arguments)
+            return reduce(lambda a, b: self._calculate(tree, Op[name.upper()], a, b), quantities)
+        if len(arguments) != _ARGUMENTS[name]:
+            wanted = "one argument" if _ARGUMENTS[name] == 1 else "two arguments"
+            raise self.source.error(token, f"{name} takes {wanted}, not {len(arguments)}")
+        if name in ("rise", "fall"):
+            return self._edge(tree, self.build(arguments[0]), rising=name == "rise")
+        return self._calculate(tree, Op[name.upper()], *map(self._quantity, arguments))
+
+    def _comparison(self, tree: Tree, left: Tree, symbol: Token, right: Tree, *more: Any) -> Built:
+        if more:
+            raise self.source.error(more[0], "comparisons don't chain; write a < b and b < c")
+        a, b = self._quantity(left), self._quantity(right)
+        if symbol[0] == ">":
+            return self._node(tree, Op.GREATER, a, b)
+        if symbol[0] == "<":
+            return self._node(tree, Op.GREATER, b, a)
+        equal = self._node(tree, Op.EQUAL, a, b)
+        return equal if symbol == "==" else self._node(tree, Op.NOT, equal)
+
+    # Logic
+
+    def _unary(self, tree: Tree, word: Token, operand: Tree) -> Built:
+        return self._node(tree, _OPERATORS[str(word)], self.build(operand))
+
+    def _all(self, tree: Tree, *operands: Tree) -> Built:
+        return self._node(tree, Op.AND, *map(self.build, operands))
+
+    def _any(self, tree: Tree, *operands: Tree) -> Built:
+        return self._node(tree, Op.OR, *map(self.build, operands))
+
+    def _implies(self, tree: Tree, left: Tree, right: Tree, *more: Tree) -> Built:
+        if more:
+            cause = "a -> b -> c is read both ways; add parentheses: a -> (b -> c) or (a -> b) -> c"
+            raise self.source.error(tree, cause)
+        return self._implication(tree, self.build(left), self.build(right))
+
+    def _iff(self, tree: Tree, left: Tree, right: Tree) -> Built:
+        p, q = self.build(left), self.build(right)
+        return self._node(tree, Op.AND, self._implication(tree, p, q), self._implication(tree, q, p))
+
+    def _xor(self, tree: Tree, left: Tree, right: Tree) -> Built:
+        return self._node(tree, Op.NOT, self._iff(tree, left, right))
+
+    def _implication(self, tree: Tree, p: Built, q: Built) -> Built:
+        return self._node(tree, Op.OR, self._node(tree, Op.NOT, p), q)
+
+    # Time
+
+    def _windowed(self, tree: Tree, word: Token, interval: Tree | None, operand: Tree) -> Built:
+        seconds = self._seconds(interval)
+        return self._node(tree, _OPERATORS[str(word)], self.build(operand), interval=seconds)
+
+    def _until(self, tree: Tree, left: Tree, interval: Tree | None, right: Tree) -> Built:
+        return self._node(
+            tree, Op.UNTIL, self.build(left), self.build(right), interval=self._seconds(interval)
+        )
+
+    def _since(self, tree: Tree, left: Tree, interval: Tree | None, right: Tree) -> Built:
+        return self._node(
+            tree, Op.SINCE, self.build(left), self.build(right), interval=self._seconds(interval)
+        )
+
+    def _unless(self, tree: Tree, left: Tree, interval: Tree | None, right: Tree) -> Built:
+        p, seconds, q = self.build(left), self._seconds(interval), self.build(right)
+        always = self._node(tree, Op.ALWAYS, p, interval=seconds and (0.0, seconds[1]))
+        return self._node(tree, Op.OR, always, self._node(tree, Op.UNTIL, p, q, interval=seconds))
+
+    def _edge(self, tree: Tree, p: Built, rising: bool) -> Built:
+        not_p = self._node(tree, Op.NOT, p)
+        now, before = (p, not_p) if rising else (not_p, p)
+        return self._node(tree, Op.AND, now, self._node(tree, Op.PREVIOUS, before))
+
+    def _seconds(self, interval: Tree | None) -> Interval:
+        if interval is None:
+            return None
+        children: list[Any] = interval.children
+        first, first_unit, last, last_unit = children
+        # As in rtamt, [100, 200ms] is all in milliseconds.
+        start, end = self._bound(first, first_unit or last_unit), self._bound(last, last_unit)
+        if start > end:
+            raise self.source.error(interval, f"the interval {self.source.quote(interval)} is reversed")
+        return start, end
+
+    def _bound(self, tree: Tree, unit: Token | None) -> float:
+        if unit and unit not in _PER_SECOND:
+            raise self.source.error(unit, f"'{unit}' is not a unit; choose from {', '.join(_PER_SECOND)}")
+        number = self.constant(tree).formula.number
+        if not 0 <= number < math.inf:
+            raise self.source.error(
+                tree, f"an interval's bounds must be finite and at least 0, not {number:g}"
+            )
+        return number / _PER_SECOND[unit or "s"]
+
+    # Nodes
+
+    def _quantity(self, tree: Tree) -> Built:
+        built = self.build(tree)
+        if not built.is_arithmetic:
+            raise self.source.error(
+                tree, f"'{self.source.quote(tree)}' is a formula, where a number is needed"
+            )
+        return built
+
+    def _calculate(self, tree: Tree, op: Op, *operands: Built) -> Built:
+        if any(operand.formula.op is not Op.NUMBER for operand in operands):
+            return self._node(tree, op, *operands)
+        try:
+            number = _FOLD[op](*(operand.formula.number for operand in operands))
+        except (ArithmeticError, ValueError):
+            number = math.nan
+        return self._finite(tree, number)
+
+    def _finite(self, tree: Tree, number: float) -> Built:
+        text = self.source.quote(tree)
+        if not math.isfinite(number):
+            raise self.source.error(tree, f"'{text}' is not a finite number")
+        return Built(Formula(Op.NUMBER, number=number, text=text), is_arithmetic=True)
+
+    def _node(self, tree: Tree, op: Op, *operands: Built, interval: Interval = None) -> Built:
+        nodes = 1 + sum(operand.nodes for operand in operands)
+        depth = 1 + max(operand.depth for operand in operands)
+        if nodes > MAX_NODES:
+            raise self.source.error(
+                tree, f"with its names written out, a formula may have at most {MAX_NODES:,} nodes"
+            )
+        if depth > MAX_DEPTH:
+            raise self.source.error(tree, _TOO_DEEP)
+        formulas = tuple(operand.formula for operand in operands)
+        formula = Formula(op, formulas, interval=interval, text=self.source.quote(tree))
+        return Built(formula, op in _FOLD, nodes, depth)

@@ -1,0 +1,167 @@
+"""A compiled stack machine whose values are whole traces, so that any formula is one call."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from planner.stl.formula import Op
+from planner.stl.windows import Row, always, eventually, negate, reverse, until
+
+INSTRUCTION = np.dtype(
+    [
+        ("op", np.int64),
+        ("start", np.int64),  # where the code of this instruction's operands starts
+        ("row", np.int64),  # of the stack: the result and first operand; a second is in the next
+        ("signal", np.int64),  # SIGNAL loads scale * signal + number
+        ("scale", np.float64),
+        ("number", np.float64),
+        ("first", np.int64),  # the window, in samples
+        ("last", np.int64),
+        ("is_past", np.bool_),  # the past operators run as their future twins, backwards
+        ("is_predicate", np.bool_),  # the logic above it reads it, and below it is only arithmetic
+    ],
+    align=True,
+)
+SPARE_ROWS = 2
+
+Code = NDArray[np.void]
+Rows = NDArray[np.float64]
+
+
+@njit(cache=True)
+def evaluate(code: Code, signals: Rows, stack: Rows, out: Rows) -> int:
+    """Fill `out` (batch, T) from `signals` (batch, signals, T). Returns the first trace with NaN, or -1."""
+    for trace in range(len(out)):
+        if run(code, len(code) - 1, signals[trace], stack) >= 0:
+            return trace
+        result, row = out[trace], stack[0]
+        for i in range(len(row)):
+            result[i] = row[i]
+    return -1
+
+
+@njit(cache=True, error_model="numpy")
+def run(code: Code, root: int, signals: Rows, stack: Rows) -> int:
+    """Leave the value of instruction `root` in its row. Returns the first instruction to give NaN, or -1."""
+    for index in range(code[root]["start"], root + 1):
+        step = code[index]
+        op, a, b = step["op"], stack[step["row"]], stack[step["row"] + 1]
+        if op == Op.SIGNAL.value:
+            signal, scale, number = signals[step["signal"]], step["scale"], step["number"]
+            has_nan = False
+            for i in range(len(a)):
+                a[i] = scale * signal[i] + number
+                has_nan |= np.isnan(signal[i])
+            if has_nan:
+                return index
+        elif op == Op.NOT.value or op == Op.NEGATE.value:
+            negate(a)
+        elif op == Op.AND.value or op == Op.MIN.value:
+            for i in range(len(a)):
+                a[i] = min(a[i], b[i])
+        elif op == Op.OR.value or op == Op.MAX.value:
+            for i in range(len(a)):
+                a[i] = max(a[i], b[i])
+        elif op == Op.ALWAYS.value or op == Op.EVENTUALLY.value or op == Op.UNTIL.value:
+            _temporal(step, a, b, stack[-1], stack[-2])
+        else:
+            _arithmetic(op, step["number"], a, b)
+            has_nan = False
+            for i in range(len(a)):
+                has_nan |= np.isnan(a[i])
+            if has_nan:
+                return index
+    return -1
+
+
+@njit(cache=True, error_model="numpy")
+def _arithmetic(op: int, number: float, a: Row, b: Row) -> None:
+    size = len(a)
+    if op == Op.NUMBER.value:
+        a[:] = number
+    elif op == Op.ADD.value:
+        for i in range(size):
+            a[i] += b[i]
+    elif op == Op.SUBTRACT.value or op == Op.GREATER.value:
+        for i in range(size):
+            a[i] -= b[i]
+    elif op == Op.MULTIPLY.value:
+        for i in range(size):
+            a[i] *= b[i]
+    elif op == Op.DIVIDE.value:
+        for i in range(size):
+            a[i] /= b[i]
+    elif op == Op.EQUAL.value:
+        for i in range(size):
+            a[i] = -abs(a[i] - b[i])
+    elif op == Op.ABS.value:
+        for i in range(size):
+            a[i] = abs(a[i])
+    elif op == Op.SQRT.value:
+        for i in range(size):
+            a[i] = np.sqrt(a[i])
+    elif op == Op.EXP.value:
+        for i in range(size):
+            a[i] = np.exp(a[i])
+    else:
+        for i in range(size):
+            a[i] = a[i] * a[i] if b[i] == 2 else a[i] ** b[i]
+
+
+@njit(cache=True)
+def _temporal(step: np.void, a: Row, b: Row, spare: Row, other_spare: Row) -> None:
+    if step["is_past"]:
+        reverse(a)
+        reverse(b)
+    if step["op"] == Op.ALWAYS.value:
+        always(a, step["first"], step["last"], spare)
+    elif step["op"] == Op.EVENTUALLY.value:
+        eventually(a, step["first"], step["last"], spare)
+    else:
+        until(a, b, step["first"], step["last"], spare, other_spare)
+    if step["is_past"]:
+        reverse(a)
+
+
+@njit(cache=True)
+def find_cause(code: Code, signals: Rows, stack: Rows) -> tuple[int, int]:
+    """The predicate and sample that gave the value at sample 0, which `run` left in `stack`.
+
+    Above the predicates, a value is only ever chosen or negated, so follow it down. The sample is
+    -1 if it came from an empty window. Operands are run again, which needs no more memory than
+    the first run did.
+    """
+    index, sample, value = len(code) - 1, 0, stack[0, 0]
+    while not code[index]["is_predicate"]:
+        step = code[index]
+        right = index - 1
+        left = code[right]["start"] - 1
+        if step["op"] == Op.NOT.value:
+            index, value = right, -value
+            continue
+        if step["op"] == Op.UNTIL.value:
+            run(code, left, signals, stack)
+        run(code, right, signals, stack)
+        p, q = stack[step["row"]], stack[code[right]["row"]]
+        if step["op"] == Op.AND.value or step["op"] == Op.OR.value:
+            index = right if q[sample] == value else left
+            continue
+        found, in_left = _search_window(step, p, q, sample, value)
+        if found < 0:
+            return index, -1
+        index, sample = left if in_left else right, found
+    return index, sample
+
+
+@njit(cache=True)
+def _search_window(step: np.void, p: Row, q: Row, now: int, value: float) -> tuple[int, bool]:
+    """The nearest sample that gives a temporal operator `value`, and whether that is in until's `p`."""
+    direction, reach = (-1, now) if step["is_past"] else (1, len(q) - 1 - now)
+    least, least_at = np.inf, -1
+    for offset in range(min(step["last"], reach) + 1):
+        sample = now + direction * offset
+        if offset >= step["first"] and min(least, q[sample]) == value:
+            return (sample, False) if q[sample] == value else (least_at, True)
+        if step["op"] == Op.UNTIL.value and p[sample] < least:
+            least, least_at = p[sample], sample
+    return -1, False

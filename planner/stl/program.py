@@ -1,0 +1,171 @@
+"""A formula compiled for the stack machine, and the checks on the signals that it is given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from planner.errors import InputError, did_you_mean
+from planner.stl import machine
+from planner.stl.formula import Formula, Op, Verdict
+
+_UNBOUNDED = 2**61
+_CHUNK = 16_384  # samples of a batch that are gathered at once, so that they stay in the cache
+
+# Operator: (the machine's operator, whether it looks back). A step is a window of one sample.
+_WINDOWS = {
+    Op.ALWAYS: (Op.ALWAYS, False),
+    Op.EVENTUALLY: (Op.EVENTUALLY, False),
+    Op.UNTIL: (Op.UNTIL, False),
+    Op.HISTORICALLY: (Op.ALWAYS, True),
+    Op.ONCE: (Op.EVENTUALLY, True),
+    Op.SINCE: (Op.UNTIL, True),
+}
+_STEPS = {
+    Op.NEXT: (Op.ALWAYS, False),
+    Op.STRONG_NEXT: (Op.EVENTUALLY, False),
+    Op.PREVIOUS: (Op.ALWAYS, True),
+    Op.STRONG_PREVIOUS: (Op.EVENTUALLY, True),
+}
+_TEMPORAL = _WINDOWS | _STEPS
+_LOGICAL = {Op.NOT, Op.AND, Op.OR, *_TEMPORAL}
+
+
+class Program:
+    def __init__(self, formula: Formula):
+        self._formula = formula
+        self._names = sorted(formula.signals)
+        self._compiled: tuple[float, machine.Code, list[Formula], int] | None = None
+
+    def robustness(self, signals: Mapping[str, ArrayLike], dt: float) -> NDArray[np.float64]:
+        code, nodes, rows = self._compile(dt)
+        arrays, shape = self._arrays(signals)
+        out = np.empty(shape)
+        if out.size == 0:
+            return out
+        traces, arrays = np.atleast_2d(out), [np.atleast_2d(array) for array in arrays]
+        batch, samples = traces.shape
+        chunk = min(batch, max(1, _CHUNK // samples))
+        gathered, stack = np.empty((chunk, len(arrays), samples)), np.empty((rows, samples))
+        for start in range(0, batch, chunk):
+            part = traces[start : start + chunk]
+            for column, array in enumerate(arrays):
+                gathered[: len(part), column] = array[start : start + chunk]
+            bad = machine.evaluate(code, gathered, stack, part)
+            if bad >= 0:
+                where = f" of trace {start + bad}" if out.ndim == 2 else ""
+                raise _nan_error(code, nodes, gathered[bad], stack, where)
+        return out
+
+    def explain(self, signals: Mapping[str, ArrayLike], dt: float) -> Verdict:
+        code, nodes, rows = self._compile(dt)
+        arrays, shape = self._arrays(signals)
+        if len(shape) != 1 or shape[0] == 0:
+            raise InputError(f"explain takes one trace of at least one sample, not shape {shape}")
+        gathered, stack = np.array(arrays, np.float64).reshape(-1, *shape), np.empty((rows, *shape))
+        if machine.run(code, len(code) - 1, gathered, stack) >= 0:
+            raise _nan_error(code, nodes, gathered, stack, "")
+        robustness = float(stack[0, 0]) + 0.0  # never -0.0
+        index, sample = machine.find_cause(code, gathered, stack)
+        return Verdict(robustness, sample if sample >= 0 else None, nodes[index].text)
+
+    def _compile(self, dt: float) -> tuple[machine.Code, list[Formula], int]:
+        """The code, the node of each instruction, and the stack's height. The last period's are kept."""
+        compiled = self._compiled
+        if compiled is None or compiled[0] != dt:
+            assembler = _Assembler(self._names, dt)
+            assembler.emit(self._formula, row=0)
+            code = np.array(assembler.instructions, machine.INSTRUCTION)
+            rows = int(code["row"].max()) + 1 + machine.SPARE_ROWS
+            compiled = self._compiled = dt, code, assembler.nodes, rows
+        return compiled[1:]
+
+    def _arrays(self, signals: Mapping[str, ArrayLike]) -> tuple[list[np.ndarray], tuple[int, ...]]:
+        """The signals that the formula reads, and their one shape."""
+        # A formula that reads none, such as `true`, still takes its shape from one.
+        names = self._names or list(signals)[:1]
+        if not names:
+            raise InputError("at least one signal is needed, to give the length of the trace")
+        arrays = [_array(signals, name) for name in names]
+        shape = arrays[0].shape
+        for name, array in zip(names, arrays, strict=True):
+            if array.shape != shape:
+                raise InputError(f"signal {name!r} has shape {array.shape}, but {names[0]!r} has {shape}")
+        return arrays, shape
+
+
+class _Assembler:
+    """Writes a formula's instructions, operands first."""
+
+    def __init__(self, names: list[str], dt: float):
+        self.columns = {name: column for column, name in enumerate(names)}
+        self.dt = dt
+        self.instructions: list[tuple[float, ...]] = []
+        self.nodes: list[Formula] = []
+
+    def emit(self, node: Formula, row: int) -> None:
+        start = len(self.nodes)
+        op, is_past = _TEMPORAL.get(node.op, (node.op, False))
+        first, last = (1, 1) if node.op in _STEPS else node.window(self.dt)
+        last = _UNBOUNDED if last is None else last
+        operands, column, scale, number = node.operands, 0, 1.0, node.number
+        if load := _as_load(node):
+            op, operands, (signal, scale, number) = Op.SIGNAL, (), load
+            column = self.columns[signal]
+        elif op in (Op.AND, Op.OR):
+            operands = operands[::-1]  # find_cause looks at the last first; a tie should name the first
+        is_predicate = node.op not in _LOGICAL
+        instruction = (op.value, start, row, column, scale, number, first, last, is_past, is_predicate)
+
+        if operands:
+            self.emit(operands[0], row)
+        for operand in operands[1:-1]:
+            self.emit(operand, row + 1)
+            self._append(instruction, node)
+        if len(operands) > 1:
+            self.emit(operands[-1], row + 1)
+        self._append(instruction, node)
+
+    def _append(self, instruction: tuple[float, ...], node: Formula) -> None:
+        self.instructions.append(instruction)
+        self.nodes.append(node)
+
+
+def _as_load(node: Formula) -> tuple[str, float, float] | None:
+    """(signal, scale, number) if the node is scale * signal + number. Most predicates are."""
+    if node.op is Op.SIGNAL:
+        return node.signal, 1.0, -0.0  # adding -0.0 changes nothing, not even the sign of a zero
+    if node.op in (Op.GREATER, Op.SUBTRACT):
+        a, b = node.operands
+        if a.op is Op.SIGNAL and b.op is Op.NUMBER and np.isfinite(b.number):
+            return a.signal, 1.0, -b.number
+        if a.op is Op.NUMBER and b.op is Op.SIGNAL and np.isfinite(a.number):
+            return b.signal, -1.0, a.number
+    return None
+
+
+def _array(signals: Mapping[str, ArrayLike], name: str) -> np.ndarray:
+    if name not in signals:
+        known = [str(key) for key in signals]
+        raise InputError(f"there is no signal {name!r}" + (f"; {did_you_mean(name, known)}" if known else ""))
+    try:
+        array = np.asarray(signals[name])
+    except ValueError:
+        raise InputError(f"the traces of signal {name!r} differ in length") from None
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"signal {name!r} must hold real numbers, not {array.dtype}")
+    if array.ndim not in (1, 2):
+        raise InputError(f"signal {name!r} must have shape (T,) or (batch, T), not {array.shape}")
+    return array
+
+
+def _nan_error(
+    code: machine.Code, nodes: list[Formula], signals: machine.Rows, stack: machine.Rows, where: str
+) -> InputError:
+    index = machine.run(code, len(code) - 1, signals, stack)
+    sample = np.isnan(stack[code[index]["row"]]).argmax()
+    if load := _as_load(nodes[index]):
+        return InputError(f"signal {load[0]!r} is NaN at sample {sample}{where}")
+    return InputError(f"'{nodes[index].text}' is not a number at sample {sample}{where}")

@@ -1,0 +1,98 @@
+"""Statements: which names a text defines, and which of them are rules."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from lark import Token, Tree
+
+from planner.errors import InputError
+from planner.stl.builder import MAX_NODES, Builder, Built
+from planner.stl.formula import Formula
+from planner.stl.syntax import Source, statements
+
+_TYPE = "(float|int|long|real)"
+_DECLARATION = re.compile(rf"((input|output) )?{_TYPE} \w+|specification \w+")
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    rules: dict[str, Formula]
+    """The statements that no other uses, in order. Constants are never rules."""
+    named: dict[str, Formula]
+    """Every statement, in order."""
+    text: str
+
+
+def parse(text: str) -> Formula:
+    """The one rule in `text`, which may come after names that it uses."""
+    rules = parse_rules(text).rules
+    if len(rules) > 1:
+        raise InputError(f"<text>: expected one rule but found {len(rules)}; parse_rules reads several")
+    return next(iter(rules.values()))
+
+
+def parse_rules(
+    text: str,
+    source: str = "<text>",
+    signals: Collection[str] | None = None,
+    constants: Mapping[str, float] | None = None,
+) -> RuleSet:
+    """Read the statements in `text`, which messages call `source`.
+
+    `constants` are predefined names. Any other name that no earlier statement defines is a signal,
+    and must be among `signals` if they are given. Bare formulas are named rule, rule_2, and so on.
+    """
+    origin = Source(source, re.sub("\r\n?", "\n", text.removeprefix("\ufeff")))
+    builder = Builder(origin, signals, constants or {})
+    trees = [tree for tree in statements(origin) if not _is_declaration(origin, tree)]
+    taken = {_name(tree) for tree in trees}
+    default_names = (name for n in count(1) if (name := f"rule_{n}" if n > 1 else "rule") not in taken)
+
+    named: dict[str, Built] = {}
+    for tree in trees:
+        given = _name(tree)
+        name = str(given or next(default_names))
+        if name in named:
+            raise origin.error(tree, f"{name!r} is already defined")
+        body: Any = tree.children[-1]
+        if tree.data == "constant":
+            named[name] = builder.constant(body)
+            builder.used.add(name)
+        else:
+            named[name] = builder.build(body)
+            builder.used.discard(name)  # earlier uses were of a predefined constant
+        if given:
+            builder.names[name] = named[name]
+
+    rules = {name: built for name, built in named.items() if name not in builder.used}
+    if not rules:
+        raise InputError(f"{source}: there is no rule in it")
+    if sum(built.nodes for built in rules.values()) > MAX_NODES:
+        raise InputError(
+            f"{source}: with names written out, the rules may have at most {MAX_NODES:,} nodes in all"
+        )
+    return RuleSet(_formulas(rules), _formulas(named), text)
+
+
+def _name(statement: Tree) -> Token | None:
+    name: Any = statement.children[-2]
+    return name
+
+
+def _is_declaration(origin: Source, statement: Tree) -> bool:
+    """Whether the statement can be skipped. The grammar leaves its words for us to check."""
+    words: list[Any] = statement.children
+    if statement.data == "constant" and len(words) == 3 and not re.fullmatch(_TYPE, words[0]):
+        raise origin.error(words[0], f"'{words[0]}' is not a type; write const float {words[1]} = ...")
+    if statement.data == "declaration" and not _DECLARATION.fullmatch(" ".join(words)):
+        raise origin.error(words[1], f"unexpected '{words[1]}' after '{words[0]}'")
+    return statement.data == "declaration"
+
+
+def _formulas(built: dict[str, Built]) -> dict[str, Formula]:
+    return {name: each.formula for name, each in built.items()}
