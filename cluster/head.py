@@ -1,0 +1,93 @@
+"""The process that hosts a local Ray: `python -m cluster.head`, in a session of its own.
+
+It prints Ray's address. When its standard input closes, which the kernel sees to however the driver
+ends, it kills every process of its session and removes Ray's folder.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+LONGEST_TEMP_DIR = 48  # bytes; Ray's Unix sockets lie under it, and their paths hold little over 100
+STORE_BYTES = 80 << 20
+STORE_BYTES_PER_CORE = 32 << 20
+
+SYSTEM_CONFIG: dict[str, Any] = {
+    "enable_worker_prestart": False,
+    "prestart_worker_first_driver": False,
+    "enable_metrics_collection": False,
+    "task_events_report_interval_ms": 0,
+    "event_stats": False,
+}
+
+
+def start_ray(folder: str) -> object:
+    """Start a one-node Ray and print its address. Ray's processes die with this one."""
+    from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+    from ray._private.utils import get_num_cpus
+
+    class BareNode(Node):
+        def start_api_server(self, **_: object) -> None:
+            """Even with no dashboard, that server is slow to start and asks clouds where it runs."""
+
+    cores = max(1, int(get_num_cpus()))  # Ray heeds a container's limits, but not the affinity
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    ensure_token_if_auth_enabled()
+    settings = RayParams(
+        num_cpus=cores,
+        object_store_memory=STORE_BYTES + cores * STORE_BYTES_PER_CORE,
+        temp_dir=folder,
+        session_name="session",
+        no_monitor=True,
+        include_log_monitor=False,  # type: ignore[arg-type]
+        include_dashboard=False,
+        _system_config=SYSTEM_CONFIG,
+    )
+    node = BareNode(settings, head=True, shutdown_at_exit=False)
+    print(node.gcs_address, flush=True)
+    return node
+
+
+def kill_session() -> None:
+    """Kill the other processes of this session, orphans too, and return once they are gone."""
+    while members := [pid for pid in psutil.pids() if pid != os.getpid() and is_live_member(pid)]:
+        for pid in members:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.01)
+
+
+def is_live_member(pid: int) -> bool:
+    try:
+        return os.getsid(pid) == os.getpid() and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except (OSError, psutil.Error):
+        return False
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    short_enough = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TEMP_DIR
+    folder = tempfile.mkdtemp(prefix="crew-", dir=None if short_enough else "/tmp")
+    try:
+        _node = start_ray(folder)
+        sys.stdin.read()
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        kill_session()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main()
