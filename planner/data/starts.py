@@ -52,6 +52,6 @@ def _why_skipped(x: float, y: float, height: float) -> str:
     distance = np.hypot(x, y)
     if distance < NEAREST_ARRIVAL_KM:
         return f"first seen under {NEAREST_ARRIVAL_KM:g} km from the origin"
-    if distance >= RING_KM:
+    if distance > RING_KM:
         return f"first seen outside the {RING_KM:g} km ring"
     return "first seen on the ground" if height <= 0 else ""

@@ -1,0 +1,187 @@
+"""Read a user's scenario file (format 1), and refuse starts that cannot mean what they say."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from planner.errors import InputError, did_you_mean
+from planner.files.table import Table, read_table
+from planner.flight.airport import GOALS, RING_KM, RUNWAYS, SECTOR_DEGREES, SECTORS, Airport, sector_of
+from planner.flight.scenarios import scenario_table, threshold_starts, usual_speed
+
+__all__ = ["read_scenarios"]
+
+REQUIRED = ("x", "y", "height", "heading", "goal")
+OPTIONAL = ("start", "episode", "aircraft", "t", "speed", "wind_x", "wind_y")
+
+LIMITS = {
+    "height": (0, 3, "km above the field"),
+    "heading": (-360, 360, "degrees"),
+    "speed": (15, 75, "m/s"),
+    "t": (0, 86_400, "seconds"),
+}
+STRONGEST_WIND = 20.0
+THRESHOLD_KM = 0.05
+ON_THE_GROUND_KM = 0.005
+LINED_UP_DEGREES = 15.0
+SECTOR_SLACK_DEGREES = 0.1
+"""Rounding a position to metres can move it just over a sector's edge."""
+
+_SECTOR_WORDS = {"NORTH": "N", "EAST": "E", "SOUTH": "S", "WEST": "W"}
+
+
+def read_scenarios(path: str | Path, airport: Airport) -> pd.DataFrame:
+    """The scenario set in a CSV or Parquet file. Its episode numbers are sorted, but may have gaps."""
+    table = read_table(path, REQUIRED, OPTIONAL)
+    if not len(table):
+        raise InputError(f"{path}: there are no scenarios under the header")
+    rows = pd.DataFrame(
+        {
+            **{name: table.numbers(name) for name in ("x", "y", "height", "heading")},
+            **{name: table.numbers(name, default=0) for name in ("t", "wind_x", "wind_y")},
+            "speed": table.numbers("speed", default=np.nan),
+            "start": _places(table, "start", default=""),
+            "goal": _places(table, "goal"),
+        }
+    )
+    _check_numbers(table, rows)
+    departs = rows.goal.isin(SECTORS)
+    rows.loc[departs, "start"] = _departure_runways(table, rows[departs], airport)
+    rows.loc[~departs, "start"] = _arrival_sectors(table, rows[~departs])
+    rows["speed"] = np.where(rows.speed.isna(), usual_speed(rows.start), rows.speed)
+    _number_flights(table, rows)
+    return scenario_table(**rows.to_dict("series"))
+
+
+def _refuse(table: Table, rows: pd.DataFrame, wrong: NDArray, cause: Callable[[pd.Series], str]) -> None:
+    """Raise for the first of `rows`, indexed as in `table`, that is `wrong`."""
+    if wrong.any():
+        row = rows[wrong].iloc[0]
+        raise InputError(f"{table.where(row.name)}: {cause(row)}")
+
+
+def _places(table: Table, name: str, default: str | None = None) -> list[str]:
+    words = table.words(name, default)
+    for word in dict.fromkeys(words):
+        if word and word.upper() not in GOALS:
+            initials = "".join(
+                _SECTOR_WORDS[part] for part in re.findall("|".join(_SECTOR_WORDS), word.upper())
+            )
+            advice = did_you_mean(initials or word, GOALS)
+            raise InputError(f"{table.where(words.index(word))}: there is no {name} {word[:40]!r}; {advice}")
+    return [word.upper() for word in words]
+
+
+def _check_numbers(table: Table, rows: pd.DataFrame) -> None:
+    for name, (low, high, unit) in LIMITS.items():
+        for row in np.flatnonzero((rows[name] < low) | (rows[name] > high)):
+            cause = f"{name} is {rows[name][row]:g}, but must be from {low} to {high} {unit}"
+            raise InputError(f"{table.where(row)}: {cause}")
+    _refuse(table, rows, rows.t % 1 != 0, lambda row: f"t is {row.t:g}, but must be whole seconds")
+    _refuse(
+        table,
+        rows,
+        np.hypot(rows.x, rows.y) > RING_KM,
+        lambda row: f"({row.x:g}, {row.y:g}) is outside the {RING_KM:g} km ring; x and y are in km",
+    )
+    _refuse(
+        table,
+        rows,
+        np.hypot(rows.wind_x, rows.wind_y) > STRONGEST_WIND,
+        lambda row: f"the wind ({row.wind_x:g}, {row.wind_y:g}) is over the limit of {STRONGEST_WIND:g} m/s",
+    )
+
+
+def _departure_runways(table: Table, rows: pd.DataFrame, airport: Airport) -> NDArray[np.str_]:
+    _refuse(
+        table,
+        rows,
+        rows.start.isin(SECTORS),
+        lambda row: f"{row.start} to {row.goal} is neither an arrival nor a departure; one must be R1 or R2",
+    )
+    nearest = np.where(rows.x < airport.runway_km / 2, *RUNWAYS)
+    runway = np.where(rows.start == "", nearest, rows.start.to_numpy(str))
+    threshold = threshold_starts(runway, airport)
+    rows = rows.assign(start=runway, threshold_x=threshold["x"], runway_heading=threshold["heading"])
+    _refuse(
+        table,
+        rows,
+        (np.hypot(rows.x - rows.threshold_x, rows.y) > THRESHOLD_KM) | (rows.height > ON_THE_GROUND_KM),
+        lambda row: (
+            f"a departure to {row.goal} starts on its threshold, which for {row.start} is "
+            f"({row.threshold_x:g}, 0) at height 0, not at ({row.x:g}, {row.y:g}) and {row.height:g}"
+        ),
+    )
+    _refuse(
+        table,
+        rows,
+        _degrees_apart(rows.heading, rows.runway_heading) > LINED_UP_DEGREES,
+        lambda row: (
+            f"a departure from {row.start} has heading {row.runway_heading:g}, not {row.heading:g}; "
+            "headings are anticlockwise from +x, not by the compass"
+        ),
+    )
+    return runway
+
+
+def _arrival_sectors(table: Table, rows: pd.DataFrame) -> NDArray[np.str_]:
+    _refuse(
+        table,
+        rows,
+        rows.start.isin(RUNWAYS),
+        lambda row: f"{row.start} to {row.goal} is neither an arrival nor a departure; one must be a sector",
+    )
+    _refuse(table, rows, rows.height == 0, lambda _: "an arrival starts in the air, but its height is 0")
+    stated = pd.Index(SECTORS).get_indexer(rows.start) * SECTOR_DEGREES
+    off_centre = _degrees_apart(np.degrees(np.arctan2(rows.y, rows.x)), stated)
+    _refuse(
+        table,
+        rows,
+        (rows.start != "") & (off_centre > SECTOR_DEGREES / 2 + SECTOR_SLACK_DEGREES),
+        lambda row: (
+            f"start is {row.start}, but ({row.x:g}, {row.y:g}) is in sector {sector_of(row.x, row.y)}"
+        ),
+    )
+    return sector_of(rows.x.to_numpy(), rows.y.to_numpy())
+
+
+def _degrees_apart(one: NDArray, other: NDArray) -> NDArray:
+    return np.abs((one - other + 180) % 360 - 180)
+
+
+def _number_flights(table: Table, rows: pd.DataFrame) -> None:
+    """Add `episode` and `aircraft`: the file's own numbers, or else numbers in order of appearance."""
+    episode, aircraft = _labels(table, "episode"), _labels(table, "aircraft")
+    rows["episode"] = rows.index if episode is None else episode
+    rows["aircraft"] = rows.groupby("episode").cumcount() if aircraft is None else aircraft
+    _refuse(
+        table,
+        rows,
+        rows.duplicated(["episode", "aircraft"]),
+        lambda row: f"episode {row.episode} already has an aircraft {row.aircraft}",
+    )
+    _refuse(
+        table,
+        rows,
+        rows.duplicated(["episode", "t", "x", "y", "height"]),
+        lambda row: f"episode {row.episode} already has an aircraft at this place and time",
+    )
+    if rows.episode.dtype != np.int64:
+        rows["episode"] = pd.factorize(rows.episode)[0]
+    if rows.aircraft.dtype != np.int64:
+        rows["aircraft"] = rows.groupby("episode").cumcount()
+
+
+def _labels(table: Table, name: str) -> NDArray[np.int64] | list[str] | None:
+    """A column as numbers if all are whole and not negative, else as text; None if it is empty."""
+    if not any(table.words(name, default="")):
+        return None
+    words = table.words(name)
+    whole = [re.fullmatch(r"\+?([0-9]{1,15})([.,]0+)?", word) for word in words]
+    return np.array([int(match[1]) for match in whole if match], np.int64) if all(whole) else words
