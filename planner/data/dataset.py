@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from planner.data.altitude import field_levels, runway_reading
+from planner.data.altitude import field_levels, ground_reading
 from planner.data.motion import stretches
 from planner.data.rows import parse_rows
 from planner.data.sources import SPLITS, Source, find_scene_files
@@ -114,7 +114,7 @@ def _read(sources: list[Source], airport: Airport) -> list[_Recording]:
 
 def _measure(source: Source, rows: NDArray[np.float64], airport: Airport) -> _Recording:
     tracks = stretches(np.diff(rows[1]) != 0)
-    readings = [runway_reading(rows[0, track], rows[2:5, track].T, airport) for track in tracks]
+    readings = [ground_reading(rows[0, track], rows[2:5, track].T, airport) for track in tracks]
     return _Recording(source, rows, tracks, field_levels(readings))
 
 

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from planner.data.dataset import Scene
-from planner.data.motion import ground_velocity, runs, stretches
+from planner.data.motion import ground_velocity, on_the_airfield, runs, stretches
 from planner.flight.airport import KBTP, RUNWAYS, Airport, sector_of
 
 __all__ = ["Flight", "find_flights"]
@@ -21,11 +22,11 @@ __all__ = ["Flight", "find_flights"]
 LONGEST_BRIDGED_GAP_S = 5
 FLYING_SPEED = 15.0
 """m/s over the ground."""
-AIRFIELD_KM = 0.45
-"""Nothing taxis farther than this from the runway."""
 PASS_HALF_WIDTH_KM = 0.15
 PASS_HEIGHT_KM = 0.15
 PASS_DEGREES = 30.0
+WHEELS_DOWN_KM = 0.045
+"""One step of a recorded altitude, and half of the next."""
 LEFT_COVERAGE_KM = 3.5
 """From the middle of the runway. A track that stops nearer was lost, not seen to leave."""
 
@@ -34,7 +35,7 @@ LEFT_COVERAGE_KM = 3.5
 class Flight:
     kind: str
     """`arrival`: from first sight to a landing threshold. `circuit`: from a take-off, touch-and-go or
-    go-around to the next threshold. `departure`: from any of those three to the edge of coverage."""
+    go-around to the next threshold. `departure`: from a take-off or touch-and-go to the edge of coverage."""
     runway: str
     """The end that it landed on; for a departure, the one that it left from."""
     sector: str | None
@@ -77,25 +78,28 @@ def find_flights(scenes: Iterable[Scene], airport: Airport = KBTP) -> list[Fligh
 def _unbroken_pieces(scene: Scene, track: slice, airport: Airport) -> Iterator[tuple[int, NDArray]]:
     """The first frame and the samples, (T, 5) of x, y, height and wind at 1 Hz, between long gaps."""
     frames = scene.frame[track]
-    recorded = np.column_stack([scene.position[track, :2], scene.height[track], scene.wind[track]])
+    recorded = np.column_stack(
+        [scene.position[track, :2], _without_spikes(scene.height[track]), scene.wind[track]]
+    )
     for piece in stretches(np.diff(frames) > LONGEST_BRIDGED_GAP_S):
         frame = np.arange(frames[piece][0], frames[piece][-1] + 1)
         samples = np.column_stack([np.interp(frame, frames[piece], column) for column in recorded[piece].T])
         # TrajAir fills some gaps with a straight line: an aircraft that left coverage and came back
         # seems to creep along its edge.
-        slow = np.hypot(*ground_velocity(frame, samples[:, :2]).T) < FLYING_SPEED
-        for run in runs(~(slow & _off_the_airfield(samples, airport))):
+        flying = np.hypot(*ground_velocity(frame, samples[:, :2]).T) > FLYING_SPEED
+        for run in runs(flying | on_the_airfield(samples[:, 0], samples[:, 1], airport)):
             yield int(frame[run.start]), samples[run]
 
 
-def _off_the_airfield(path: NDArray, airport: Airport) -> NDArray[np.bool_]:
-    x, y = path[:, 0], path[:, 1]
-    return np.hypot(x - np.clip(x, 0, airport.runway_km), y) > AIRFIELD_KM
+def _without_spikes(height: NDArray) -> NDArray:
+    """A running median of five, which leaves any steady climb or descent as it is."""
+    return np.median(sliding_window_view(np.pad(height, 2, "edge"), 5), axis=1)
 
 
 def _cut(path: NDArray, airport: Airport) -> Iterator[tuple[str, str, slice]]:
     """The kind, runway and samples of each flight in an unbroken `path` (T, 3)."""
-    away = _off_the_airfield(path, airport)
+    x, y, height = path.T
+    away = ~on_the_airfield(x, y, airport)
     last = None
     for this in _passes(path, airport):
         if this.from_final and away[last.stop if last else 0 : this.start].any():
@@ -105,8 +109,10 @@ def _cut(path: NDArray, airport: Airport) -> Iterator[tuple[str, str, slice]]:
                 slice(last.start if last else 0, this.start + 1),
             )
         last = this
-    if last and np.hypot(path[-1, 0] - airport.runway_km / 2, path[-1, 1]) > LEFT_COVERAGE_KM:
-        yield "departure", last.runway, slice(last.start, len(path))
+    if last and height[last.start : last.stop].min() < WHEELS_DOWN_KM:
+        distance = np.hypot(x - airport.runway_km / 2, y)[last.start :]
+        if distance[-1] > LEFT_COVERAGE_KM:
+            yield "departure", last.runway, slice(last.start, last.start + int(distance.argmax()) + 1)
 
 
 def _passes(path: NDArray, airport: Airport) -> list[_Pass]:

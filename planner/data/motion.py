@@ -1,4 +1,4 @@
-"""Speed and direction from recorded positions."""
+"""What recorded positions say about speed and place, and how to cut a track where that changes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from planner.flight.airport import Airport
+
+AIRFIELD_KM = 0.45
+"""Nothing taxis farther than this from the runway."""
 HALF_WINDOW = 3
 """Samples each side. One-second differences are useless: ADS-B times jitter by most of a second."""
 
@@ -17,6 +21,11 @@ def ground_velocity(frame: NDArray, xy: NDArray) -> NDArray[np.float64]:
     before, after = np.maximum(now - HALF_WINDOW, 0), np.minimum(now + HALF_WINDOW, len(frame) - 1)
     seconds = np.maximum(frame[after] - frame[before], 1)
     return (xy[after] - xy[before]) * (1000 / seconds)[:, None]
+
+
+def on_the_airfield(x: NDArray, y: NDArray, airport: Airport) -> NDArray[np.bool_]:
+    """Whether each point is on or over it."""
+    return (np.abs(y) < AIRFIELD_KM) & (x > -AIRFIELD_KM) & (x < airport.runway_km + AIRFIELD_KM)
 
 
 def runs(mask: NDArray[np.bool_]) -> list[slice]:
