@@ -94,7 +94,7 @@ def rows_below(lines: list[str], header: Header, source: str) -> Iterator[tuple[
 def _reader(lines: list[str], separator: str) -> Reader:
     if separator == " ":
         lines = [line.replace("\t", " ") for line in lines]
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
 
 
 def _split(line: str, separator: str) -> list[str]:

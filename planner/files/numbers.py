@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 __all__ = ["decimal_marks", "parse_number"]
 
@@ -16,13 +16,9 @@ _GROUPED = re.compile(
 )
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
+def decimal_marks(cells: Collection[str]) -> set[str]:
     """The marks, of point and comma, that some cell uses beyond doubt before its decimals."""
-    marks: set[str] = set()
-    for cell in map(_ungrouped, cells):
-        if _PLAIN.fullmatch(cell) and not _TWO_READINGS.fullmatch(cell):
-            marks.update(mark for mark in ".," if mark in cell)
-    return marks
+    return {mark for mark in ".," if any(_proves(cell, mark) for cell in cells if mark in cell)}
 
 
 def parse_number(cell: str, marks: set[str]) -> float:
@@ -34,9 +30,13 @@ def parse_number(cell: str, marks: set[str]) -> float:
         raise ValueError("is not a number")
     doubt = _TWO_READINGS.fullmatch(number)
     if doubt and (marks or {"."}) != {doubt["mark"]}:
-        whole, decimals = number.split(doubt["mark"])
-        raise ValueError(f"is ambiguous; write {whole}{decimals} or {whole}{doubt['mark']}{decimals}0")
+        raise ValueError("is ambiguous; write decimals with a point throughout, and do not group thousands")
     return float(number.replace(",", "."))
+
+
+def _proves(cell: str, mark: str) -> bool:
+    number = _ungrouped(cell)
+    return mark in number and bool(_PLAIN.fullmatch(number)) and not _TWO_READINGS.fullmatch(number)
 
 
 def _ungrouped(cell: str) -> str:

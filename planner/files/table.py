@@ -65,7 +65,12 @@ class Table:
 
     def _plain_numbers(self, cells: list[str]) -> NDArray[np.float64] | None:
         """The quick way, for a full column of numbers as programs write them."""
-        if "," in self._decimal_marks or "_" in "".join(cells):  # float() reads 1_0 as 10
+        text = "".join(cells)
+        if self._decimal_marks == {","} and "." not in text:
+            cells = [cell.replace(",", ".") for cell in cells]
+        elif "," in self._decimal_marks:
+            return None
+        if "_" in text:  # float() reads 1_0 as 10
             return None
         try:
             numbers = np.array(cells, dtype=np.float64)
@@ -85,9 +90,7 @@ class Table:
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        if not any("," in "".join(cells) for cells in self._cells.values()):
-            return {"."}
-        return decimal_marks(set(chain.from_iterable(self._cells.values())))
+        return decimal_marks(list(chain.from_iterable(self._cells.values())))
 
 
 def read_table(path: str | Path, required: Collection[str], optional: Collection[str] = ()) -> Table:
