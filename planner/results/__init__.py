@@ -1,0 +1,1 @@
+"""Write, read, summarise and plot a run's Parquet tables."""

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from planner.results.summary import format_summary, summarise, tally, wilson_interval
+from tests.results.runs import piece
+
+
+def episodes(count):
+    return piece(0, count)["episodes"].to_pandas().astype({"key": str})
+
+
+@pytest.mark.parametrize(
+    ("successes", "trials", "interval"),
+    [(81, 263, (0.2553, 0.3662)), (0, 20, (0, 0.1611)), (20, 20, (0.8389, 1))],
+)
+def test_wilson_intervals_have_their_known_values(successes, trials, interval):
+    assert wilson_interval(successes / trials, trials) == pytest.approx(interval, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinite_robustness_shows_and_unknown_robustness_is_left_out():
+    flights = episodes(6).assign(stl_robustness=[np.inf, -np.inf, np.nan, 1, 1, 0.5])
+    summary = summarise([tally(flights[:2]), tally(flights[2:])])
+    assert summary.set_index("key")["stl_mean"].to_dict() == {"R-E": np.inf, "N-R": -np.inf, "W-R": 0.5}
+    assert "-inf" in format_summary(summary)
+
+
+def test_the_table_lists_arrivals_then_departures_then_the_total():
+    lines = format_summary(summarise([tally(episodes(20))])).splitlines()
+    assert [line.split()[0] for line in lines if line[0] != "-"] == ["key", "N-R", "W-R", "R-E", "all"]
+    assert lines[-1].split()[:4] == ["all", "20", "75.0%", "53.1-88.8%"]
+
+
+def test_huge_runs_fit_80_columns_and_show_a_rare_failure():
+    summary = summarise([tally(episodes(3))]).assign(episodes=3_000_000, success_rate=0.99999, stl_mean=-1e12)
+    lines = format_summary(summary).splitlines()
+    assert max(map(len, lines)) <= 80
+    assert lines[-1].split()[1:3] == ["9,000,000", "99.9%"]

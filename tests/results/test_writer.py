@@ -1,0 +1,127 @@
+import json
+import os
+import shutil
+
+import pandas as pd
+import pytest
+
+from planner.errors import InputError
+from planner.results.writer import RunWriter
+from tests.results.runs import DESCRIPTION, piece, snapshot, write_run
+
+
+def edit_run_file(run, **changes):
+    path = run / "run.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def changed(**settings):
+    return DESCRIPTION | {"settings": DESCRIPTION["settings"] | settings}
+
+
+def assert_refused_untouched(out, message, **arguments):
+    before = snapshot(out.parent)
+    with pytest.raises(InputError, match=message):
+        write_run(out, iterations=5, **arguments)
+    assert snapshot(out.parent) == before
+
+
+def test_run_json_says_what_made_the_run(tmp_path):
+    record = json.loads((write_run(tmp_path) / "run.json").read_text())
+    assert (record["format"], record["model"], record["settings"]["sims"]) == (1, "abc", 50)
+    assert record["versions"]["pandas"] == pd.__version__
+
+
+def test_a_run_is_never_overwritten(tmp_path):
+    assert_refused_untouched(write_run(tmp_path / "run"), "already holds a run")
+
+
+@pytest.mark.parametrize("resume", [False, True])
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        ("out", "is a file"),
+        ("out/notes.txt", "holds other files"),
+        ("out/run.json", "not written by planner"),
+    ],
+)
+def test_what_is_not_ours_is_left_alone(tmp_path, file, message, resume):
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).write_text('{"format": 1}')
+    assert_refused_untouched(tmp_path / "out", message, resume=resume)
+
+
+def test_two_runs_cannot_write_one_folder(tmp_path):
+    with RunWriter(tmp_path / "run", DESCRIPTION):
+        assert_refused_untouched(tmp_path / "run", "another run is writing", resume=True)
+
+
+def test_resuming_names_what_changed(tmp_path):
+    message = "settings.sims was 50 and is now 9; rules changed$"
+    description = changed(sims=9) | {"rules": "other"}
+    assert_refused_untouched(write_run(tmp_path / "run"), message, resume=True, description=description)
+
+
+def test_a_run_may_resume_longer_on_other_machines_and_versions(tmp_path):
+    edit_run_file(write_run(tmp_path, resume=True), versions={"planner": "0.0"})
+    write_run(tmp_path, 3, resume=True, description=changed(iterations=3, workers=9, gpus=1))
+    assert pd.read_parquet(tmp_path / "iterations")["iteration"].tolist() == [0, 1, 2]
+    record = json.loads((tmp_path / "run.json").read_text())
+    assert (record["settings"]["iterations"], record["versions"]) == (3, {"planner": "0.0"})
+    assert record["resumed_with_versions"]["pandas"] == pd.__version__
+
+
+def test_a_newer_format_is_not_resumed(tmp_path):
+    edit_run_file(write_run(tmp_path / "run"), format=2)
+    assert_refused_untouched(tmp_path / "run", "format 2 is newer", resume=True)
+
+
+def test_a_run_that_lost_an_iteration_is_not_resumed(tmp_path):
+    shutil.rmtree(write_run(tmp_path / "run", 3) / "episodes/iteration=1")
+    assert_refused_untouched(tmp_path / "run", "iteration=1 is missing", resume=True)
+
+
+def test_a_false_start_does_not_block_the_next_try(tmp_path):
+    with pytest.raises(KeyboardInterrupt), RunWriter(tmp_path / "run", DESCRIPTION) as writer:  # noqa: SIM117
+        with writer.iteration(0) as iteration:
+            iteration.add(piece(0, 3), 0, 3)
+            raise KeyboardInterrupt
+    assert snapshot(write_run(tmp_path / "run")) == snapshot(write_run(tmp_path / "unbroken"))
+
+
+def test_a_stored_checkpoint_is_protected_before_any_iteration(tmp_path):
+    (write_run(tmp_path / "run", iterations=0) / "checkpoint.pt").write_text("hours of work")
+    assert_refused_untouched(tmp_path / "run", "already holds a run")
+
+
+def test_dropping_iterations_leaves_the_shorter_run(tmp_path):
+    with RunWriter(write_run(tmp_path / "run", 3), DESCRIPTION, resume=True) as writer:
+        writer.drop_from(1)
+        assert writer.finished == 1
+    assert snapshot(tmp_path / "run") == snapshot(write_run(tmp_path / "short"))
+
+
+def test_a_kill_at_any_step_leaves_whole_iterations_and_resumes(tmp_path, monkeypatch):
+    run, remains = tmp_path / "run", []
+
+    def keeping_what_a_kill_would_leave(function):
+        def step(*arguments, **keywords):
+            remains.append(shutil.copytree(run, tmp_path / f"killed-{len(remains)}"))
+            return function(*arguments, **keywords)
+
+        return step
+
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace", "rmdir"):
+            patch.setattr(os, name, keeping_what_a_kill_would_leave(getattr(os, name)))
+        with RunWriter(write_run(run, 2), DESCRIPTION, resume=True) as writer:
+            writer.drop_from(0)
+
+    unbroken = snapshot(write_run(tmp_path / "unbroken", 2))
+    assert len(remains) > 20
+    for killed in remains:
+        visible = {name: data for name, data in snapshot(killed).items() if "/iteration=" in name}
+        assert visible.items() <= unbroken.items()
+        finished = [path.name for path in killed.glob("episodes/*")]
+        assert all(name in visible for name in unbroken if any(part in name for part in finished))
+        assert snapshot(write_run(killed, 2, resume=bool(finished))) == unbroken
