@@ -67,7 +67,7 @@ def plot_flights(
     figure = _draw(groups, read_run_file(run)["airport"]["runway_km"])
     Path(out_png).parent.mkdir(parents=True, exist_ok=True)
     with replacing(out_png) as temporary:
-        figure.savefig(temporary, format="png", dpi=130)
+        figure.savefig(temporary, format="png", dpi=130, bbox_inches="tight")
     return figure
 
 
