@@ -1,22 +1,23 @@
 """The process that hosts a local Ray: `python -m cluster.head`, in a session of its own.
 
 It prints Ray's address. When its standard input closes, which the kernel sees to however the driver
-ends, it kills every process of its session and removes Ray's folder.
+ends, it kills Ray's processes and removes Ray's folder.
 """
 
 from __future__ import annotations
 
+import ctypes
 import os
 import shutil
 import signal
 import sys
 import tempfile
-import time
 from contextlib import suppress
 from typing import Any
 
 import psutil
 
+PR_SET_CHILD_SUBREAPER = 36
 LONGEST_TEMP_DIR = 48  # bytes; Ray's Unix sockets lie under it, and their paths hold little over 100
 STORE_BYTES = 80 << 20
 STORE_BYTES_PER_CORE = 32 << 20
@@ -60,24 +61,19 @@ def start_ray(folder: str) -> object:
     return node
 
 
-def kill_session() -> None:
-    """Kill the other processes of this session, orphans too, and return once they are gone."""
-    while members := [pid for pid in psutil.pids() if pid != os.getpid() and is_live_member(pid)]:
-        for pid in members:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-        time.sleep(0.01)
-
-
-def is_live_member(pid: int) -> bool:
-    try:
-        return os.getsid(pid) == os.getpid() and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except (OSError, psutil.Error):
-        return False
+def kill_descendants() -> None:
+    """Returns once they are all gone, with any that they were starting."""
+    while descendants := psutil.Process().children(recursive=True):
+        for process in descendants:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        psutil.wait_procs(descendants, timeout=0.05)
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    if sys.platform == "linux":  # adopt orphans, so that none can escape
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     short_enough = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TEMP_DIR
     folder = tempfile.mkdtemp(prefix="crew-", dir=None if short_enough else "/tmp")
     try:
@@ -85,7 +81,7 @@ def main() -> None:
         sys.stdin.read()
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        kill_session()
+        kill_descendants()
         shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -12,37 +12,35 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 
 from cluster.errors import CrewError
 
 STAY_LOCAL = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this binds every socket to loopback
     "RAY_USAGE_STATS_ENABLED": "0",
+    # The part of Ray that asks clouds where it runs is not started. Should another, it gets no further.
+    "http_proxy": "http://127.0.0.1:9",
+    "no_proxy": "127.0.0.1,localhost",
 }
 
 
 @contextmanager
 def local_ray() -> Iterator[None]:
     """Start Ray and connect to it. The caller's environment and signal handlers stay as they were."""
-    with tempfile.TemporaryFile() as log, _start_head(log.fileno()) as head:
-        try:
+    with ExitStack() as stack:
+        log = stack.enter_context(tempfile.TemporaryFile())
+        head = stack.enter_context(_start_head(log))
+        stack.callback(head.wait)
+        stack.callback(head.terminate)
+        with _keeping_process_settings():
             import ray  # noqa: F401  (slow, so do it while the head starts)
 
-            assert head.stdout is not None
-            address = head.stdout.readline().strip()
-            if not address:
-                head.wait()
-                log.seek(0)
-                last_lines = log.read().decode(errors="replace").strip().splitlines()[-1:]
-                raise CrewError(f"Ray did not start: {''.join(last_lines) or 'its process was killed'}")
-            with _connected(address):
-                yield
-        finally:
-            head.terminate()
-            head.wait()
+            _connect(_await_address(head, log), stack)
+        yield
 
 
-def _start_head(log: int) -> subprocess.Popen[str]:
+def _start_head(log: IO[bytes]) -> subprocess.Popen[str]:
     # Settings meant for another Ray, such as its address or its Redis, must not reach this one.
     environment = {
         name: value
@@ -62,36 +60,46 @@ def _start_head(log: int) -> subprocess.Popen[str]:
     )
 
 
-@contextmanager
-def _connected(address: str) -> Iterator[None]:
+def _await_address(head: subprocess.Popen[str], log: IO[bytes]) -> str:
+    assert head.stdout is not None
+    if address := head.stdout.readline().strip():
+        return address
+    head.wait()
+    log.seek(0)
+    last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    raise CrewError(f"Ray did not start: {last_line or 'its process was killed'}")
+
+
+def _connect(address: str, undo: ExitStack) -> None:
     import ray
     from ray._private import ray_constants
     from ray.job_config import JobConfig
 
-    with ExitStack() as undo:
-        # Ray read STAY_LOCAL's first variable when it was imported, which may have been long ago.
-        undo.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
-        ray_constants.ENABLE_RAY_CLUSTER = False
-        logger = logging.getLogger("ray")
-        undo.callback(logger.setLevel, logger.level)
-        undo.callback(ray.shutdown)
-        with _keeping_sigterm_handler():
-            ray.init(
-                address,
-                logging_level=logging.CRITICAL,
-                log_to_driver=False,
-                # Otherwise workers look in the working folder first, and find a user's own models.py.
-                job_config=JobConfig(_client_job=True),
-                _skip_env_hook=True,
-            )
-        yield
+    # Ray read STAY_LOCAL's first variable when it was imported, which may have been long ago.
+    undo.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    logger = logging.getLogger("ray")
+    undo.callback(logger.setLevel, logger.level)
+    undo.callback(ray.shutdown)
+    ray.init(
+        address,
+        logging_level=logging.CRITICAL,
+        log_to_driver=False,
+        # Otherwise workers look in the working folder first, and find a user's own models.py.
+        job_config=JobConfig(_client_job=True),
+        _skip_env_hook=True,
+    )
 
 
 @contextmanager
-def _keeping_sigterm_handler() -> Iterator[None]:
-    handler = signal.getsignal(signal.SIGTERM)
+def _keeping_process_settings() -> Iterator[None]:
+    """Take back the environment variables and the SIGTERM handler that Ray installs."""
+    environment, handler = dict(os.environ), signal.getsignal(signal.SIGTERM)
     try:
         yield
     finally:
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
         if handler is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, handler)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from concurrent.futures import Future
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,10 +36,11 @@ class ModelServer:
 
     def set_weights(self, weights: Weights) -> None:
         """Use `weights` from the next pass on."""
-        network = PolicyValueNetwork.from_weights(weights).to(self.device)
+        network = PolicyValueNetwork.from_weights(weights).to(self.device).requires_grad_(False)
+        layers = [(layer.bias, layer.weight.T.contiguous()) for layer in network.layers]
         with self._turn:
-            self._network = network
-            self._inputs = weights["layers.0.weight"].shape[1]
+            self._layers: list[tuple[Any, Any]] = layers
+            self._inputs = len(layers[0][1])
 
     def predict(self, features: Rows) -> Rows:
         """Features (B, F) to the network's outputs (B, A + 1)."""
@@ -64,11 +66,19 @@ class ModelServer:
             reply.set_result(outputs[: len(features)])
             outputs = outputs[len(features) :]
 
-    @torch.inference_mode()
     def _forward(self, batches: list[Rows]) -> Rows:
         """The outputs for the rows of all `batches` in order, followed by those for the padding."""
         rows, tile = sum(map(len, batches)), TILE_ROWS[self.device]
-        # Torch allocates it, because kernels also depend on the alignment of their input.
+        *hidden, (last_bias, last_matrix) = self._layers
+        # Torch allocates these, because kernels also depend on the alignment of their operands.
         padded = torch.zeros(rows + -rows % tile, self._inputs, dtype=torch.float32)
+        outputs = last_bias.new_empty(len(padded), len(last_bias))
         np.concatenate(batches, out=padded.numpy()[:rows])
-        return torch.cat([self._network(part) for part in padded.to(self.device).split(tile)]).cpu().numpy()
+        inputs = padded.to(self.device)
+        # The network's forward(), spelled out: calls through its modules would add a sixth to the cost.
+        for start in range(0, rows, tile):
+            values = inputs[start : start + tile]
+            for bias, matrix in hidden:
+                values = torch.addmm(bias, values, matrix).relu_()
+            torch.addmm(last_bias, values, last_matrix, out=outputs[start : start + tile])
+        return outputs.cpu().numpy()

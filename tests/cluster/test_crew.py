@@ -1,0 +1,195 @@
+"""One local Ray serves this whole file, so each crew here also shows that a caller's Ray is left running."""
+
+import itertools
+import os
+import signal
+import sys
+import threading
+import time
+from functools import partial
+
+import numpy as np
+import psutil
+import pytest
+
+from cluster import Crew, CrewError, ResourceError
+from cluster.local import local_ray
+from tests.cluster.jobs import FEATURES, ask_for_ever, ask_once, scaling
+
+
+@pytest.fixture(scope="module", autouse=True)
+def callers_ray():
+    with local_ray():
+        yield
+
+
+@pytest.fixture(scope="class")
+def crew():
+    with Crew(scaling(2), workers=min(2, psutil.cpu_count()), gpus=0) as crew:
+        yield crew
+
+
+def meet(folder, count, _):
+    """A job that ends only if `count` of its kind run at once."""
+    (folder / f"{os.getpid()}-{threading.get_ident()}").touch()
+    deadline = time.monotonic() + 20
+    while len(list(folder.iterdir())) < count:
+        assert time.monotonic() < deadline, "the other jobs never started"
+        time.sleep(0.01)
+    yield os.getpid()
+
+
+def assert_all_free(crew, folder):
+    assert len(list(crew.run([partial(meet, folder, crew.capacity)] * crew.capacity))) == crew.capacity
+
+
+class LineError(ValueError):
+    def __init__(self, path, line):
+        super().__init__(f"{path}, line {line}: broken")
+        self.line = line
+
+
+class TestWorkingCrew:
+    def test_every_job_gets_its_own_answers_in_order(self, crew):
+        def job(number, predict):
+            for step in range(20):
+                yield number, predict(np.full((number + 1, 3), step, np.float32))
+
+        items = list(crew.run(partial(job, number) for number in range(9)))
+        for number in range(9):
+            answers = [outputs.tolist() for owner, outputs in items if owner == number]
+            assert answers == [[[2 * step] * 3] * (number + 1) for step in range(20)]
+        assert crew.device == "cpu"
+
+    def test_no_jobs_give_no_items(self, crew):
+        assert list(crew.run([])) == []
+
+    def test_new_weights_are_in_force_at_once(self, crew):
+        for factor in 5, 2:
+            crew.set_weights(scaling(factor))
+            assert np.array_equal(next(crew.run([ask_once])), factor * FEATURES)
+
+    def test_as_many_jobs_as_workers_get_an_actor_each(self, crew, tmp_path):
+        assert len(set(crew.run([partial(meet, tmp_path, crew.workers)] * crew.workers))) == crew.workers
+
+    def test_each_actor_runs_two_jobs_at_once(self, crew, tmp_path):
+        assert crew.capacity == 2 * crew.workers
+        assert_all_free(crew, tmp_path)
+
+    def test_jobs_are_drawn_only_as_actors_come_free(self, crew):
+        drawn = itertools.count()
+        next(crew.run(ask_for_ever for _ in drawn))
+        assert next(drawn) == crew.capacity
+
+    def test_a_job_waits_for_a_slow_consumer(self, crew, tmp_path):
+        def job(_):
+            for number in range(50):
+                (tmp_path / str(number)).touch()
+                yield number
+
+        items = crew.run([job])
+        assert next(items) == 0
+        time.sleep(0.3)
+        assert len(list(tmp_path.iterdir())) <= 4
+        assert list(items) == list(range(1, 50))
+
+    def test_the_caller_may_keep_more_than_the_object_store_holds(self, crew):
+        items = list(crew.run([lambda _: (np.full(3 << 20, number, np.uint8) for number in range(60))]))
+        assert [item[-1] for item in items] == list(range(60))
+        assert items[0].flags.writeable
+
+    @pytest.mark.parametrize("job", [ask_for_ever, lambda _: itertools.count()], ids=["asking", "paused"])
+    def test_leaving_early_frees_every_actor(self, crew, job, tmp_path):
+        for _ in crew.run([job] * crew.capacity):
+            time.sleep(0.1)
+            break
+        assert_all_free(crew, tmp_path)
+
+    def test_an_interrupt_frees_every_actor_even_while_its_traceback_is_kept(self, crew, tmp_path):
+        def job(_):
+            time.sleep(0.5)
+            yield from itertools.count()
+
+        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt) as _kept:
+            list(crew.run([job] * crew.capacity))
+        assert_all_free(crew, tmp_path)
+
+    def test_a_new_run_cancels_an_unfinished_one(self, crew, tmp_path):
+        unfinished = crew.run([lambda _: itertools.count()] * crew.capacity)
+        next(unfinished)
+        assert_all_free(crew, tmp_path)
+        with pytest.raises(CrewError, match="cancelled"):
+            next(unfinished)
+
+    @pytest.mark.parametrize(
+        "make", [partial(LineError, "a.csv", 3), partial(KeyError, "R9"), partial(OSError, 2, "gone", "b.pt")]
+    )
+    def test_a_jobs_exception_keeps_its_type_and_message(self, crew, make, tmp_path):
+        def failing_job(_):
+            raise make()
+
+        with pytest.raises(type(make())) as caught:
+            list(crew.run([ask_for_ever, failing_job]))
+        assert (caught.type, str(caught.value), vars(caught.value)) == (
+            type(make()),
+            str(make()),
+            vars(make()),
+        )
+        assert "failing_job" in str(caught.value.__cause__)
+        assert_all_free(crew, tmp_path)
+
+    def test_an_exception_that_cannot_travel_is_described(self, crew):
+        def job(_):
+            raise ValueError("held", threading.Lock())
+
+        with pytest.raises(CrewError, match=r"ValueError: .*held"):
+            list(crew.run([job]))
+
+    def test_episode_actors_have_no_torch_and_one_compute_thread(self, crew):
+        def job(predict):
+            import pyarrow
+
+            predict(FEATURES)
+            yield "torch" in sys.modules, pyarrow.cpu_count(), os.environ["OPENBLAS_NUM_THREADS"]
+
+        assert list(crew.run([job])) == [(False, 1, "1")]
+
+    def test_cores_that_another_crew_holds_are_not_waited_for(self, crew, monkeypatch):
+        monkeypatch.setattr("cluster.crew.RESOURCE_WAIT_SECONDS", 0.1)
+        with pytest.raises(ResourceError, match="other work holds this Ray's CPUs"), Crew(scaling(1)):
+            pass
+
+
+@pytest.mark.parametrize(
+    ("request_", "message"),
+    [
+        ({"workers": 100_000}, r"CPU core \(100000 asked for, \d+ found\)"),
+        ({"gpus": 99}, r"GPUs \(99 asked for, \d+ found\)"),
+        ({"workers": 0}, "workers must be at least 1"),
+        ({"gpus": -1}, "gpus must be at least 0"),
+    ],
+)
+def test_an_impossible_request_names_the_resource(request_, message):
+    with pytest.raises(ResourceError, match=message), Crew(scaling(1), **request_):
+        pass
+
+
+def test_a_dead_actor_is_one_clear_error():
+    def kill(name):
+        (actor,) = (child for child in psutil.Process().children(True) if name in "".join(child.cmdline()))
+        actor.kill()
+
+    with Crew(scaling(1), workers=1) as crew:
+        items = crew.run([lambda predict: itertools.chain(ask_once(predict), ask_for_ever(predict))])
+        next(items)
+        kill("ray::ModelActor")
+        for attempt in items, crew.run([ask_once]):
+            with pytest.raises(CrewError, match="the model actor died"):
+                list(attempt)
+        with pytest.raises(CrewError, match="the model actor died"):
+            crew.set_weights(scaling(2))
+        with pytest.raises(CrewError, match="an episode actor died"):
+            list(crew.run([lambda _: os._exit(1)]))
+    with pytest.raises(CrewError, match="inside its `with` block"):
+        list(crew.run([ask_once]))
