@@ -26,6 +26,8 @@ _LARGEST = np.array([2.0**53, 2.0**53, 500, 500, 50, 200, 200])[:, None]
 _EXPECTED = ("a whole number",) * 2 + ("in km",) * 3 + ("in m/s",) * 2
 _SEPARATORS = (";", "\t", "|", " ", ",")
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,]*\d\.?([eE][-+]?\d+)?")
+# What pandas writes over unnamed columns, which would pass for a sample.
+_NUMBERED_HEADER = re.compile(rb"0\W1\W2\W3\W4\W5\W6(?=[\r\n])")
 # In the order of COLUMNS, without case or punctuation: `Aircraft ID`, `x (km)`.
 _HEADINGS = (
     "frame(id)?",
@@ -46,6 +48,8 @@ _ARROW_OPTIONS = (
 
 def parse_rows(data: bytes, source: str) -> NDArray[np.float64]:
     """A scene's samples, (7, N) in the order of COLUMNS, sorted by aircraft and frame, without repeats."""
+    if header := _NUMBERED_HEADER.match(data):
+        data = data[header.end() :]
     rows = _read_plain(data)
     return _read_carefully(data, source) if rows is None else rows
 
@@ -122,10 +126,11 @@ def _first_sample(written: list[tuple[int, str]], source: str) -> tuple[int, str
         # A damaged first row is still mostly numbers, and must not pass for a title.
         if 2 * sum(numeric[separator]) > len(numeric[separator]):
             return index, separator
-    if written:
-        number, line = written[0]
-        raise InputError(f"{source}, line {number}: {line[:40]!r} is not a row of {' '.join(COLUMNS)}")
-    return 0, " "
+    for number, line in written:
+        # A header with nothing under it is an empty scene.
+        if not re.match(r"\W*frame\b.*wind", line, re.IGNORECASE):
+            raise InputError(f"{source}, line {number}: {line[:40]!r} is not a row of {' '.join(COLUMNS)}")
+    return len(written), " "
 
 
 def _named_positions(header: list[str], where: str) -> list[int] | None:

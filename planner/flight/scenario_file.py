@@ -80,7 +80,7 @@ def _places(table: Table, name: str, default: str | None = None) -> list[str]:
 
 def _check_numbers(table: Table, rows: pd.DataFrame) -> None:
     for name, (low, high, unit) in LIMITS.items():
-        for row in np.flatnonzero((rows[name] < low) | (rows[name] > high)):
+        for row in rows.index[~rows[name].fillna(low).between(low, high)]:
             cause = f"{name} is {rows[name][row]:g}, but must be from {low} to {high} {unit}"
             raise InputError(f"{table.where(row)}: {cause}")
     _refuse(table, rows, rows.t % 1 != 0, lambda row: f"t is {row.t:g}, but must be whole seconds")
@@ -182,6 +182,9 @@ def _labels(table: Table, name: str) -> NDArray[np.int64] | list[str] | None:
     """A column as numbers if all are whole and not negative, else as text; None if it is empty."""
     if not any(table.words(name, default="")):
         return None
-    words = table.words(name)
-    whole = [re.fullmatch(r"\+?([0-9]{1,15})([.,]0+)?", word) for word in words]
-    return np.array([int(match[1]) for match in whole if match], np.int64) if all(whole) else words
+    try:
+        numbers = table.numbers(name)
+    except InputError:
+        return table.words(name)
+    whole = (numbers % 1 == 0) & (numbers >= 0) & (numbers < 2**53)
+    return numbers.astype(np.int64) if whole.all() else table.words(name)
