@@ -13,6 +13,7 @@ from planner.errors import InputError
 # Each module has `add_arguments(parser)` and `execute(arguments) -> int`, and imports nothing
 # heavy until `execute` runs, so that --help is instant.
 COMMANDS = {
+    "check": "score a trace by a file of rules",
     "data": "describe or download a data set",
 }
 

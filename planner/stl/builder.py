@@ -78,6 +78,7 @@ class Builder:
             for name, value in constants.items()
         }
         self.used: set[str] = set()
+        self.first_uses: dict[str, str] = {}
         self._nesting = 0
 
     def build(self, tree: Tree) -> Built:
@@ -112,6 +113,8 @@ class Builder:
             known = [*sorted(self.signals), *self.names]
             hint = did_you_mean(name, known) if known else "there are no signals"
             raise self.source.error(token, f"{name!r} is not a signal or an earlier name; {hint}")
+        if name not in self.first_uses:
+            self.first_uses[name] = self.source.place(tree.meta.start_pos)
         return Built(Formula(Op.SIGNAL, signal=name, text=name), is_arithmetic=True)
 
     # Arithmetic and comparisons

@@ -33,6 +33,12 @@ _TEMPORAL = _WINDOWS | _STEPS
 _LOGICAL = {Op.NOT, Op.AND, Op.OR, *_TEMPORAL}
 
 
+class NotANumberError(InputError):
+    """A signal is NaN, or arithmetic such as 0 / 0 gave NaN."""
+
+    sample: int
+
+
 class Program:
     def __init__(self, formula: Formula):
         self._formula = formula
@@ -166,6 +172,8 @@ def _nan_error(
 ) -> InputError:
     index = machine.run(code, len(code) - 1, signals, stack)
     sample = np.isnan(stack[code[index]["row"]]).argmax()
-    if load := _as_load(nodes[index]):
-        return InputError(f"signal {load[0]!r} is NaN at sample {sample}{where}")
-    return InputError(f"'{nodes[index].text}' is not a number at sample {sample}{where}")
+    load = _as_load(nodes[index])
+    fault = f"signal {load[0]!r} is NaN" if load else f"'{nodes[index].text}' is not a number"
+    error = NotANumberError(f"{fault} at sample {sample}{where}")
+    error.sample = int(sample)
+    return error

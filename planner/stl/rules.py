@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
@@ -15,7 +15,7 @@ from planner.stl.builder import MAX_NODES, Builder, Built
 from planner.stl.formula import Formula
 from planner.stl.syntax import Source, statements
 
-_TYPE = "(float|int|long|real)"
+_TYPE = "(float|int|long)"
 _DECLARATION = re.compile(rf"((input|output) )?{_TYPE} \w+|specification \w+")
 
 
@@ -26,6 +26,8 @@ class RuleSet:
     named: dict[str, Formula]
     """Every statement, in order."""
     text: str
+    first_uses: dict[str, str] = field(default_factory=dict, compare=False)
+    """Where each signal is first read, for messages: `slow.stl, line 2, column 10`."""
 
 
 def parse(text: str) -> Formula:
@@ -47,7 +49,7 @@ def parse_rules(
     `constants` are predefined names. Any other name that no earlier statement defines is a signal,
     and must be among `signals` if they are given. Bare formulas are named rule, rule_2, and so on.
     """
-    origin = Source(source, re.sub("\r\n?", "\n", text.removeprefix("\ufeff")))
+    origin = Source(source, text)
     builder = Builder(origin, signals, constants or {})
     trees = [tree for tree in statements(origin) if not _is_declaration(origin, tree)]
     taken = {_name(tree) for tree in trees}
@@ -76,7 +78,7 @@ def parse_rules(
         raise InputError(
             f"{source}: with names written out, the rules may have at most {MAX_NODES:,} nodes in all"
         )
-    return RuleSet(_formulas(rules), _formulas(named), text)
+    return RuleSet(_formulas(rules), _formulas(named), text, builder.first_uses)
 
 
 def _name(statement: Tree) -> Token | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
@@ -13,9 +12,11 @@ from planner.errors import InputError
 
 MAX_CHARACTERS = 200_000
 
+_COMMENT = re.compile(r"(//|#)[^\n]*|/\*(.*?\*/)?", re.DOTALL)
 _BINARY = {"_XOR", "_IFF", "_IMPLIES", "_OR", "_AND", "_SINCE", "_UNLESS", "_UNTIL"}
 _BINARY |= {"COMPARE", "PLUS", "MINUS", "TIMES", "DIVIDE"}
 _ENDS_A_FORMULA = {"NUMBER", "TRUTH", "NAME", "RPAR"}
+_LOOK_LIKE_NAMES = {*"FGHOSUWXY", "next", "prev"}
 _CHARACTER_HINTS = {
     "^": "write a power as pow(a, b)",
     "\u2212": "write a minus as -",
@@ -24,39 +25,49 @@ _CHARACTER_HINTS = {
 }
 
 
-@dataclass(frozen=True)
 class Source:
-    """Rule text, and the name by which messages call it."""
+    """Rule text with spaces in place of its comments, and the name by which messages call it."""
 
-    name: str
-    text: str
+    def __init__(self, name: str, text: str):
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"{name}: rule text may have at most {MAX_CHARACTERS:,} characters")
+        self.name = name
+        self.text = re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
+        self.text = _COMMENT.sub(self._blank, self.text)
 
     def error(self, at: Token | Tree, cause: str) -> InputError:
         start = at.start_pos if isinstance(at, Token) else at.meta.start_pos
         return self.error_at(start or 0, cause)
 
     def error_at(self, position: int, cause: str) -> InputError:
+        if len(cause) > 300:  # it quotes a very long piece of the text
+            cause = f"{cause[:150]}...{cause[-150:]}"
+        return InputError(f"{self.place(position)}: {cause}")
+
+    def place(self, position: int) -> str:
         line = self.text.count("\n", 0, position) + 1
         column = position - self.text.rfind("\n", 0, position)
-        return InputError(f"{self.name}, line {line}, column {column}: {cause}")
+        return f"{self.name}, line {line}, column {column}"
 
     def quote(self, tree: Tree) -> str:
-        """The text of `tree` on one line, less its comments."""
-        text = self.text[tree.meta.start_pos : tree.meta.end_pos]
-        return " ".join(re.sub(r"(?s)/\*.*?\*/|(//|#)[^\n]*", " ", text).split())
+        """The text of `tree`, on one line."""
+        return " ".join(self.text[tree.meta.start_pos : tree.meta.end_pos].split())
+
+    def _blank(self, comment: re.Match[str]) -> str:
+        if comment[0] == "/*":
+            raise self.error_at(comment.start(), "this comment is never closed with */")
+        return re.sub(".", " ", comment[0])
 
 
 def statements(source: Source) -> list[Tree]:
-    if len(source.text) > MAX_CHARACTERS:
-        raise InputError(f"{source.name}: rule text may have at most {MAX_CHARACTERS:,} characters")
+    # All at once, so that a missing bracket is blamed before the next statement, which it spoils.
+    tokens = list(_join_lines(source, _tokens(source)))
     parser = _grammar().parse_interactive()
-    previous = None
-    for token in _join_lines(source, _tokens(source)):
+    for previous, token in zip([None, *tokens], tokens, strict=False):
         try:
             parser.feed_token(token)
         except UnexpectedToken:
             raise _unexpected(source, previous, token) from None
-        previous = token
     return parser.feed_eof().children
 
 
@@ -68,13 +79,8 @@ def _grammar() -> Lark:
 
 
 def _tokens(source: Source) -> Iterator[Token]:
-    """The tokens, less comments."""
     try:
-        for token in _grammar().lex(source.text):
-            if token.type != "BLOCK_COMMENT":
-                yield token
-            elif not token[2:].endswith("*/"):
-                raise source.error(token, "this comment is never closed with */")
+        yield from _grammar().lex(source.text)
     except UnexpectedCharacters as error:
         hint = f"; {_CHARACTER_HINTS[error.char]}" if error.char in _CHARACTER_HINTS else ""
         raise source.error_at(
@@ -97,8 +103,6 @@ def _join_lines(source: Source, tokens: Iterator[Token]) -> Iterator[Token]:
             opened.append(token)
         elif opened and token in (")", "]"):
             opened.pop()
-        elif opened and (token == ";" or (token == "=" and token.line != opened[-1].line)):
-            break  # the next statement has begun
         yield token
         previous, line_break = token, None
     if opened:
@@ -107,14 +111,16 @@ def _join_lines(source: Source, tokens: Iterator[Token]) -> Iterator[Token]:
 
 
 def _unexpected(source: Source, previous: Token | None, token: Token) -> InputError:
-    if previous and previous.isidentifier() and previous.type not in _ENDS_A_FORMULA and token.type != "_END":
-        return source.error(token, f"unexpected '{token}' after '{previous}', which is a keyword, not a name")
-    if token.type == "_END" and previous:
-        return source.error(token, f"the statement ends too soon, after '{previous}'")
-    if token == "=":
-        return source.error(token, "unexpected '='; compare with ==, and start each rule on its own line")
-    if token.isidentifier() and token.type in _BINARY:
-        return source.error(token, f"'{token}' is an operator, and needs a formula on each side")
-    return source.error(
-        token, f"unexpected '{token[:40]}'" + (f" after '{previous[:40]}'" if previous else "")
-    )
+    cause = f"unexpected '{token}'"
+    if token.type == "_END":
+        cause = f"the statement ends too soon, after '{previous}'"
+    elif previous and previous.type != "_END":
+        cause += f" after '{previous}'"
+    operators = [word for word in (previous, token) if word and word in _LOOK_LIKE_NAMES]
+    if operators:
+        cause += f"; {operators[0]} is an operator, and can't be a name"
+    elif token == "=":
+        cause += "; compare with ==, and start each rule on its own line"
+    elif token in ("AND", "OR", "NOT"):
+        cause += f"; write {token.lower()}"
+    return source.error(token, cause)

@@ -1,0 +1,127 @@
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from planner.cli.main import main
+
+RULES = "high = G(height > 0.2)\nslow = F[0,4](speed < 40)\n"
+TRACE = "t,height,speed\n10,0.5,50\n12,0.125,45\n14,0.25,38\n16,0.5,20\n"
+REPORT = {
+    "rules": {
+        "high": {
+            "robustness": 0.125 - 0.2,
+            "satisfied": False,
+            "sample": 1,
+            "t": 12,
+            "predicate": "height > 0.2",
+        },
+        "slow": {"robustness": 2, "satisfied": True, "sample": 2, "t": 14, "predicate": "speed < 40"},
+    },
+    "samples": 4,
+    "period": 2,
+}
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, capsys):
+    """Runs the command on files with this content, and gives its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(rules, trace, *flags):
+        for name, content in {"rules.stl": rules, "trace": trace}.items():
+            Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return main(["check", "rules.stl", "trace", *flags]), *capsys.readouterr()
+
+    return run
+
+
+def strict_json(text):
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+def test_json_has_each_rule_and_what_decided_it(check):
+    status, output, messages = check(RULES, TRACE, "--json")
+    assert (status, strict_json(output), messages) == (0, REPORT, "")
+
+
+def test_the_table_shows_the_deciding_moment_and_predicate(check):
+    assert check(RULES + "late = F[9,9] speed", TRACE)[1].splitlines() == [
+        "rule  verdict  robustness  t   decided by",
+        "high  BROKEN   -0.075      12  height > 0.2",
+        "slow  kept     2           14  speed < 40",
+        "late  BROKEN   -inf        -   no sample in the window of F[9,9] speed",
+    ]
+
+
+def test_strict_fails_only_for_a_broken_rule(check):
+    assert check(RULES, TRACE, "--strict")[0] == 1
+    assert check("G(height >= 0.125)", TRACE, "--strict")[0] == 0
+
+
+def test_infinite_robustness_is_valid_json(check):
+    rules = strict_json(check("yes = true; no = F[9,9] true", TRACE, "--json")[1])["rules"]
+    assert (rules["yes"]["robustness"], rules["no"]["robustness"]) == (math.inf, -math.inf)
+    assert rules["no"]["t"] is None
+
+
+def test_parquet_gives_the_same_report(check):
+    columns = {"t": [10, 12, 14, 16], "height": [0.5, 0.125, 0.25, 0.5], "speed": [50, 45, 38, 20]}
+    pq.write_table(pa.table(columns | {"pilot": list("abcd")}), "made.parquet")
+    assert strict_json(check(RULES, Path("made.parquet").read_bytes(), "--json")[1]) == REPORT
+
+
+def test_files_saved_on_windows_give_the_same_report(check):
+    rules = RULES.replace("\n", "\r\n").encode("utf-16")
+    trace = TRACE.title().replace(",", ";").replace(".", ",").replace("\n", "\r\n").encode("utf-8-sig")
+    assert strict_json(check(rules, trace, "--json")[1]) == REPORT
+
+
+def test_rules_read_t_as_it_is_written(check):
+    assert strict_json(check("G(t > 0)", TRACE, "--json")[1])["rules"]["rule"]["robustness"] == 10
+
+
+def test_without_t_a_timed_rule_says_that_it_assumed_seconds(check):
+    _, output, messages = check("F[0,1](x > 0)", "time,x\n0,1\n5,2\n10,3\n", "--json")
+    assert strict_json(output)["rules"]["rule"]["robustness"] == 2
+    assert "no column t" in messages
+    assert check("F(x > 0)", "x\n1\n")[2] == ""
+
+
+@pytest.mark.parametrize(
+    ("times", "period"),
+    [
+        (np.arange(32, dtype=np.float32) * np.float32(0.1), 0.1),
+        (1.7e9 + np.arange(32) * 0.1, 0.1),
+        (np.round(np.arange(32) / 30, 6), 1 / 30),
+    ],
+)
+def test_rounded_stamps_lose_no_sample_of_a_window(check, times, period):
+    trace = "t,x\n" + "".join(f"{t!r},{x}\n" for x, t in enumerate(times.tolist()))
+    report = strict_json(check("F[0,1] x", trace, "--json")[1])
+    assert (report["period"], report["rules"]["rule"]["robustness"]) == (period, round(1 / period))
+
+
+@pytest.mark.parametrize(
+    ("rules", "trace", "words"),
+    [
+        ("G x", "t,x\n0,1\n1,1\n3,1\n", ["trace, line 4", "from 1 to 3", "uneven"]),
+        ("G x", "t,x\n0,1\n1,1\n0,1\n", ["trace, line 4", "must increase"]),
+        ("G x", "t,x\n0,1\n0,1\n", ["trace, line 3", "must increase"]),
+        ("G x", "t,x\n0,1\n1,NaN\n", ["trace, line 3", "x"]),
+        ("G x", "t,x\n0,1\n1,\n", ["trace, line 3", "x"]),
+        ("G x", "t,x\n", ["trace", "no samples"]),
+        ("root = G sqrt(x)", "x\n1\n\n-1\n", ["trace, line 4", "'root'", "'sqrt(x)' is not a number"]),
+        ("\nG(heigth > 0)", TRACE, ["rules.stl, line 2, column 3", "did you mean 'height'?"]),
+        ("G[4,2] speed", TRACE, ["rules.stl, line 1, column 2", "reversed"]),
+        ("", TRACE, ["rules.stl", "no rule"]),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(check, rules, trace, words):
+    status, output, messages = check(rules, trace, "--json")
+    assert (status, output, messages.count("\n")) == (2, "", 1)
+    assert [word for word in words if word not in messages] == []
