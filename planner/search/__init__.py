@@ -1,0 +1,8 @@
+"""Batched Monte Carlo tree search over any `World`."""
+
+from planner.search.episodes import Episode, play
+from planner.search.root import Decision, decide
+from planner.search.settings import SearchSettings
+from planner.search.world import Evaluate, Step, World
+
+__all__ = ["Decision", "Episode", "Evaluate", "SearchSettings", "Step", "World", "decide", "play"]

@@ -1,0 +1,118 @@
+"""Whole episodes: decide and move, over and over, in a batch whose finished slots are refilled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planner.search.root import Decision, decide
+from planner.search.settings import SearchSettings
+from planner.search.world import Evaluate, Step, World
+
+MOST_SLOTS = 1024
+MOST_NODES = 2**18  # in one batch of trees, which bounds its memory whatever the simulations
+
+
+@dataclass(frozen=True)
+class Episode:
+    """What was really played, over M moves."""
+
+    states: NDArray
+    """(M + 1, S): the start, and the state after each move."""
+    actions: NDArray
+    """(M,)"""
+    rewards: NDArray
+    """(M,)"""
+    discounts: NDArray
+    """(M,)"""
+    policies: NDArray
+    """(M, A): the search's policy before each move."""
+    values: NDArray
+    """(M,): the return that the search expected before each move."""
+
+
+def play(
+    world: World,
+    evaluate: Evaluate,
+    starts: NDArray,
+    settings: SearchSettings,
+    *,
+    max_moves: int,
+    seeds: Sequence[int] | NDArray | None = None,
+    slots: int = MOST_SLOTS,
+) -> Iterator[Episode]:
+    """Play from each of `starts` (N, S), `slots` at a time, and yield the episodes in that order.
+
+    An episode ends at a discount of zero, where no action is legal, or after `max_moves`. It depends
+    on its start and its seed alone. Without `seeds` nothing is explored.
+    """
+    slots = max(1, min(slots, len(starts), MOST_NODES // (settings.simulations + 1)))
+    log = _Log(slots, max_moves, starts)
+    playing: dict[int, int] = {}  # slot -> index of the start
+    finished: dict[int, Episode] = {}
+    rngs: dict[int, np.random.Generator] = {}
+    free, begun, yielded = list(range(slots)), 0, 0
+    ended = np.zeros(slots, bool)
+
+    while yielded < len(starts):
+        while free and begun < len(starts):
+            slot = free.pop()
+            playing[slot], ended[slot] = begun, False
+            log.begin(slot, starts[begun])
+            if seeds is not None:
+                rngs[slot] = np.random.default_rng(seeds[begun])
+            begun += 1
+
+        active = np.fromiter(playing, int)
+        legal = world.legal(log.current(active))
+        if legal is not None:
+            ended[active] |= ~legal.any(axis=1)
+        moving = active[~ended[active]]
+        if len(moving):
+            states = log.current(moving)
+            own_rngs = [rngs[slot] for slot in moving] if rngs else None
+            decision = decide(world, evaluate, states, settings, own_rngs, log.moves[moving])
+            step = world.step(states, decision.actions)
+            log.record(moving, decision, step)
+            ended[moving] = (step.discounts == 0) | (log.moves[moving] == max_moves)
+
+        for slot in active[ended[active]].tolist():
+            finished[playing.pop(slot)] = log.episode(slot)
+            free.append(slot)
+        while yielded in finished:
+            yield finished.pop(yielded)
+            yielded += 1
+
+
+class _Log:
+    """The moves made so far in each slot."""
+
+    def __init__(self, slots: int, max_moves: int, starts: NDArray) -> None:
+        self.moves = np.zeros(slots, int)
+        self._states = np.empty((slots, max_moves + 1, starts.shape[1]), starts.dtype)
+        self._actions = np.empty((slots, max_moves), int)
+        self._rewards, self._discounts, self._values = np.empty((3, slots, max_moves), np.float32)
+        self._policies = np.empty((slots, max_moves, 0), np.float32)
+
+    def begin(self, slot: int, start: NDArray) -> None:
+        self.moves[slot], self._states[slot, 0] = 0, start
+
+    def current(self, slots: NDArray) -> NDArray:
+        return self._states[slots, self.moves[slots]]
+
+    def record(self, slots: NDArray, decision: Decision, step: Step) -> None:
+        if not self._policies.size:  # the first decision shows how many actions there are
+            self._policies = np.empty((*self._actions.shape, decision.policies.shape[1]), np.float32)
+        now = slots, self.moves[slots]
+        self._actions[now], self._policies[now], self._values[now] = decision
+        self._rewards[now], self._discounts[now] = step.rewards, step.discounts
+        self.moves[slots] += 1
+        self._states[slots, self.moves[slots]] = step.states
+
+    def episode(self, slot: int) -> Episode:
+        moves = self.moves[slot]
+        by_move = (self._actions, self._rewards, self._discounts, self._policies, self._values)
+        return Episode(self._states[slot, : moves + 1].copy(), *(log[slot, :moves].copy() for log in by_move))

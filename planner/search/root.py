@@ -1,0 +1,140 @@
+"""One decision: how the root spends its simulations, and which action it then takes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import ceil, log2
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from planner.search.settings import SearchSettings
+from planner.search.tree import Trees
+from planner.search.world import Evaluate, World
+
+DIRICHLET_ALPHA = 0.3
+# Gumbel's constants are those of Danihelka et al., "Policy improvement by planning with Gumbel".
+MOST_CANDIDATES = 16
+VISIT_OFFSET, VALUE_SCALE = 50, 0.1
+
+
+class Decision(NamedTuple):
+    actions: NDArray
+    """(batch,)"""
+    policies: NDArray
+    """(batch, A): the prior as the search improved it, which is what a network should learn."""
+    values: NDArray
+    """(batch,): the return that the search expects from its best action."""
+
+
+class Chance(NamedTuple):
+    """The random numbers of one decision. Zeros give the best action, with no noise."""
+
+    gumbel: NDArray
+    """(batch, A): added to logits, it turns an argmax into a draw."""
+    dirichlet: NDArray
+    """(batch, A), already scaled by its share of the prior."""
+
+
+def decide(
+    world: World,
+    evaluate: Evaluate,
+    states: NDArray,
+    settings: SearchSettings,
+    rngs: Sequence[Generator] | None = None,
+    moves: NDArray | int = 0,
+) -> Decision:
+    """Search from each of `states` (batch, S), which must each have a legal action.
+
+    To explore, give each state its own generator, and the number of `moves` made before it.
+    """
+    trees = Trees(world, evaluate, states, settings.simulations, settings.cpuct)
+    if not np.isfinite(trees.root_logits.max(axis=1)).all():
+        raise ValueError("a state has no legal action, or its logits are not finite")
+    chance = _draw_chance(trees.root_logits.shape, settings, rngs or (), moves)
+    if settings.simulations == 0:
+        actions = (trees.root_logits + chance.gumbel).argmax(axis=1)
+        return Decision(actions, _softmax(trees.root_logits), trees.root_values)
+    return {"puct": _puct, "gumbel": _gumbel}[settings.root](trees, settings.simulations, chance)
+
+
+def _draw_chance(
+    shape: tuple[int, ...], settings: SearchSettings, rngs: Sequence[Generator], moves: NDArray | int
+) -> Chance:
+    chance = Chance(np.zeros(shape), np.zeros(shape))
+    exploring = np.broadcast_to(moves < settings.explore_moves, shape[:1])
+    for row, rng in enumerate(rngs):
+        if exploring[row]:
+            chance.gumbel[row] = rng.gumbel(size=shape[1])
+        if settings.noise and settings.root == "puct":
+            chance.dirichlet[row] = settings.noise * rng.dirichlet(np.full(shape[1], DIRICHLET_ALPHA))
+    return chance
+
+
+def _puct(trees: Trees, simulations: int, chance: Chance) -> Decision:
+    """AlphaZero's root: PUCT over a noisy prior, and the action from the visit counts."""
+    share = chance.dirichlet.sum(axis=1, keepdims=True)
+    priors = (1 - share) * _softmax(trees.root_logits) + chance.dirichlet
+    trees.replace_root_logits(np.where(np.isfinite(trees.root_logits), np.log(priors + 1e-30), -np.inf))
+    for _ in range(simulations):
+        trees.simulate()
+    visits, q = trees.root_statistics()
+    tie_break = 1e-3 * _normalised(q)
+    score = np.where(visits > 0, np.log(visits + tie_break + 1e-30), -np.inf)
+    return Decision(
+        (score + chance.gumbel).argmax(axis=1), visits / simulations, _at(q, score.argmax(axis=1))
+    )
+
+
+def _gumbel(trees: Trees, simulations: int, chance: Chance) -> Decision:
+    """Sequential halving: try the best few actions equally, drop the worse half, and repeat."""
+    drawn = trees.root_logits + chance.gumbel
+    width = min(MOST_CANDIDATES, drawn.shape[1], max(2, simulations // 3))
+    candidates = _best(drawn, np.broadcast_to(np.arange(drawn.shape[1]), drawn.shape), width)
+    left = simulations
+    for rounds_left in range(max(1, ceil(log2(width))), 0, -1):
+        budget = left if rounds_left == 1 else max(1, left // rounds_left // width) * width
+        for simulation in range(budget):
+            trees.simulate(candidates[:, simulation % width])
+        left -= budget
+        width = ceil(width / 2)
+        bonus = _completed_q_bonus(trees)
+        candidates = _best(drawn + bonus, candidates, width)
+    actions = candidates[:, 0]
+    visits, q = trees.root_statistics()
+    values = np.where(_at(visits, actions) > 0, _at(q, actions), trees.root_values)
+    return Decision(actions, _softmax(trees.root_logits + bonus), values)
+
+
+def _best(scores: NDArray, candidates: NDArray, count: int) -> NDArray:
+    """The `count` best candidates, best first. The best one stands in for any that is illegal."""
+    order = np.argsort(-np.take_along_axis(scores, candidates, axis=1), axis=1, kind="stable")
+    best = np.take_along_axis(candidates, order[:, :count], axis=1)
+    return np.where(np.isfinite(np.take_along_axis(scores, best, axis=1)), best, best[:, :1])
+
+
+def _completed_q_bonus(trees: Trees) -> NDArray:
+    """What the search adds to each logit. An untried action gets the root's estimated value."""
+    visits, q = trees.root_statistics()
+    tried_prior = np.where(visits > 0, _softmax(trees.root_logits) + 1e-30, 0)
+    tried_mean = (tried_prior * q).sum(axis=1) / tried_prior.sum(axis=1)
+    total = visits.sum(axis=1)
+    root_value = (trees.root_values + total * tried_mean) / (1 + total)
+    completed = np.where(visits > 0, q, root_value[:, None])
+    return (VISIT_OFFSET + visits.max(axis=1, keepdims=True)) * VALUE_SCALE * _normalised(completed)
+
+
+def _normalised(values: NDArray) -> NDArray:
+    above_least = values - values.min(axis=1, keepdims=True)
+    return above_least / np.maximum(above_least.max(axis=1, keepdims=True), 1e-9)
+
+
+def _softmax(logits: NDArray) -> NDArray:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _at(values: NDArray, actions: NDArray) -> NDArray:
+    return values[np.arange(len(values)), actions]

@@ -1,0 +1,188 @@
+"""Guidance from the rules themselves: what is lost, what is owed next, and how far away that is.
+
+Robustness is a poor guide. It is the minimum over obligations that are not due yet, and it mixes
+units. Here each predicate's margin is divided by how fast the signals can change it, so that every
+distance is in seconds, and only the next open obligation counts.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planner.stl.automaton import State, Transition, is_obligation
+from planner.stl.circuit import ADD, DIVIDE, IF_HOLDS, MAX, MIN, MULTIPLY, NEGATE, SQRT, SUBTRACT, Wire
+from planner.stl.formula import Formula
+from planner.stl.terms import Kind, Term
+from planner.stl.wiring import Runs, Watched, Wiring
+
+FAR_SECONDS = 1e4
+HALF_WAY_SECONDS = 60.0  # an obligation this far away counts as half met
+_NUDGE_SECONDS = 1e-3
+
+
+class Advice(NamedTuple):
+    """Each is an array with a number for each trace."""
+
+    lost: NDArray
+    """The number of rules that no continuation can keep."""
+    unmet: NDArray
+    """The number of rules that are broken if the trace ends here."""
+    to_do: NDArray
+    """The obligations left. The next one counts less than 1, and less the nearer it is."""
+    slack: NDArray
+    """The seconds in which another rule could be lost."""
+
+
+class Guide:
+    """Follows several rules on a batch of traces, in states (batch, size) that the caller keeps.
+
+    `rates` names the signals, in the order of the samples, with how much each can change in a second.
+    """
+
+    def __init__(self, rules: Mapping[str, Formula], rates: Mapping[str, float], dt: float = 1.0) -> None:
+        wiring = Wiring(list(rates), dt)
+        watched = [wiring.watch(formula, f"rule {name!r}") for name, formula in rules.items()]
+        gauge, circuit = _Gauge(wiring, rates), wiring.circuit
+        outputs = [
+            circuit.total(*(gauge.count_if_broken(wiring.highest(rule)) for rule in watched)),
+            circuit.total(*(gauge.count_if_broken(wiring.robustness(rule)) for rule in watched)),
+            circuit.total(*(gauge.unless_lost(rule, gauge.to_do(rule), 0) for rule in watched)),
+            circuit.least(*(gauge.unless_lost(rule, gauge.slack(rule), FAR_SECONDS) for rule in watched)),
+        ]
+        outputs[-1] = circuit.least(outputs[-1], circuit.constant(FAR_SECONDS))
+        self._advising, self._advancing = circuit.reading(outputs), circuit.advancing()
+        self.initial = circuit.initial_state()
+        """(size,): the state before the first sample."""
+
+    def extend(self, states: NDArray, samples: NDArray, counts: NDArray, rows: NDArray) -> None:
+        """Advance `rows` of `states` in place, over their first `counts` of `samples` (batch, T, signals)."""
+        self._advancing.run(states, samples, counts, rows)
+
+    def advise(self, states: NDArray, now: NDArray, rows: NDArray) -> Advice:
+        """Where the rules stand in `rows` of `states`, with the signals at `now` (batch, signals)."""
+        return Advice(*self._advising.run(states, now[:, np.newaxis], rows=rows)[:, 0].T)
+
+
+class Condition:
+    """A formula of the present sample alone, such as a goal, on samples laid out as for a `Guide`."""
+
+    def __init__(self, formula: Formula, signals: Sequence[str]) -> None:
+        wiring = Wiring(signals, 1.0)
+        self._netlist = wiring.circuit.reading([wiring.value(wiring.terms.of(formula))])
+
+    def holds(self, samples: NDArray, counts: NDArray, rows: NDArray) -> NDArray[np.bool_]:
+        """(rows, T), for `samples` (batch, T, signals). False past each row's count."""
+        margins = self._netlist.run(np.empty((len(samples), 0), np.float32), samples, counts, rows)[..., 0]
+        return (margins >= 0) & (np.arange(samples.shape[1]) < counts[rows, np.newaxis])
+
+
+class _Gauge:
+    """Wires the distances of an `Advice`."""
+
+    def __init__(self, wiring: Wiring, rates: Mapping[str, float]) -> None:
+        self._wiring, self._rates = wiring, rates
+        self._circuit, self._terms = wiring.circuit, wiring.terms
+        self._gate, self._number = wiring.circuit.gate, wiring.circuit.constant
+        self._gaps: dict[Term, Wire] = {}
+
+    def count_if_broken(self, robustness: Wire) -> Wire:
+        return self._gate(SUBTRACT, self._number(0.5), self._gate(IF_HOLDS, robustness, self._number(0.5)))
+
+    def unless_lost(self, watched: Watched, value: Wire, otherwise: float) -> Wire:
+        return self._choose(self._wiring.highest(watched), value, self._number(otherwise))
+
+    def to_do(self, watched: Watched) -> Wire:
+        """By the run that has least left to do. Infinite if every run has failed."""
+        circuit = self._circuit
+        if not isinstance(watched, Runs):
+            return (circuit.least if watched.any_of else circuit.total)(*map(self.to_do, watched.parts))
+        by_state = []
+        for state, leaving in _by_source(watched).items():
+            left = self._obligations_left(state, leaving, watched.automaton.obligations)
+            by_state.append(circuit.most(left, self._gate(NEGATE, self._certain(watched.weights[state]))))
+        return circuit.least(*by_state)
+
+    def slack(self, watched: Watched) -> Wire:
+        """By the run that is furthest from having no way forward."""
+        circuit = self._circuit
+        if not isinstance(watched, Runs):
+            return (circuit.most if watched.any_of else circuit.least)(*map(self.slack, watched.parts))
+        return circuit.most(
+            *(
+                circuit.least(self._gap(self._terms.negation(guard)), self._certain(watched.weights[source]))
+                for source, _, guard, _ in watched.automaton.transitions
+            )
+        )
+
+    def _obligations_left(self, state: State, leaving: list[Transition], fewest: dict[State, int]) -> Wire:
+        if fewest[state] == 0:
+            return self._number(0)
+        best = [t for t in leaving if t.meets and fewest[t.target] + t.meets == fewest[state]]
+        if best:
+            nearest = min(t.meets for t in best)  # meeting several at once is never nearer
+            gap = self._circuit.least(*(self._gap(t.guard) for t in best if t.meets == nearest))
+        else:  # no window is open yet
+            gap = self._number(min(term.first for term in state if is_obligation(term)) * self._terms.dt)
+        share = self._gate(DIVIDE, gap, self._gate(ADD, gap, self._number(HALF_WAY_SECONDS)))
+        return self._circuit.total(self._number(fewest[state] - 1), share)
+
+    def _gap(self, term: Term) -> Wire:
+        """About how many seconds it would take to make `term` hold: 0 to FAR_SECONDS."""
+        if term not in self._gaps:
+            at_least_zero = self._gate(MAX, self._seconds(term), self._number(0))
+            self._gaps[term] = self._gate(MIN, at_least_zero, self._number(FAR_SECONDS))
+        return self._gaps[term]
+
+    def _seconds(self, term: Term) -> Wire:
+        circuit, wiring, period = self._circuit, self._wiring, self._number(self._terms.dt)
+        if term.kind is Kind.ALL:
+            gaps = [self._gap(operand) for operand in term.operands]
+            return circuit.least(*gaps) if term.dual else self._length(gaps)
+        value = wiring.value(term)
+        if term.predicate is not None:
+            return self._gate(DIVIDE, self._gate(NEGATE, value), self._rate(term.predicate))
+        if term.kind is Kind.CLOCK:
+            opens = term.last + 1 if term.dual else term.first
+            samples = self._gate(SUBTRACT, self._number(opens), wiring.clock)
+            wait = self._choose(samples, self._gate(MULTIPLY, samples, period), self._number(FAR_SECONDS))
+        elif term.dual:  # a condition to hold: get there, then stay until the whole window has it
+            missing = circuit.total(*map(self.count_if_broken, wiring.history(term)))
+            wait = circuit.total(self._gap(term.operands[1]), self._gate(MULTIPLY, missing, period))
+        else:
+            wait = self._gap(term.operands[1])
+        return self._choose(value, self._number(0), wait)
+
+    def _rate(self, predicate: Formula) -> Wire:
+        """How fast the predicate's robustness can change from here, by finite differences."""
+        signals, arithmetic = self._circuit.inputs, self._wiring.arithmetic
+        changes = []
+        for name in sorted(predicate.signals):
+            nudged = self._gate(ADD, signals[name], self._number(self._rates[name] * _NUDGE_SECONDS))
+            changed = arithmetic(predicate, {**signals, name: nudged})
+            changes.append(self._gate(SUBTRACT, changed, arithmetic(predicate, signals)))
+        return self._gate(MULTIPLY, self._length(changes), self._number(1 / _NUDGE_SECONDS))
+
+    def _length(self, sides: list[Wire]) -> Wire:
+        return self._gate(SQRT, self._circuit.total(*(self._gate(MULTIPLY, side, side) for side in sides)))
+
+    def _certain(self, robustness: Wire) -> Wire:
+        """+inf where it holds and -inf where not, which turns MIN and MAX into switches."""
+        return self._gate(IF_HOLDS, robustness, self._number(math.inf))
+
+    def _choose(self, robustness: Wire, if_holds: Wire, otherwise: Wire) -> Wire:
+        circuit, holds = self._circuit, self._certain(robustness)
+        return circuit.most(
+            circuit.least(if_holds, holds), circuit.least(otherwise, self._gate(NEGATE, holds))
+        )
+
+
+def _by_source(runs: Runs) -> dict[State, list[Transition]]:
+    leaving: dict[State, list[Transition]] = {state: [] for state in runs.weights}
+    for transition in runs.automaton.transitions:
+        leaving[transition.source].append(transition)
+    return leaving
