@@ -12,7 +12,7 @@ from ray import cloudpickle
 from ray.exceptions import RayError
 
 from cluster import link
-from cluster.errors import CrewError
+from cluster.errors import death_of
 from cluster.failure import Failure
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class EpisodeActor:
         try:
             return ray.get(self._model.address.remote())
         except RayError as error:
-            raise CrewError(link.MODEL_LOST) from error
+            raise death_of("the model actor", error) from error
 
 
 def start_model(weights: Weights, gpu: bool) -> Any:

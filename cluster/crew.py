@@ -15,7 +15,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from cluster.errors import CrewError, ResourceError
+from cluster.errors import CrewError, ResourceError, death_of
 from cluster.failure import Failure
 from cluster.link import Predict
 from cluster.local import local_ray
@@ -192,4 +192,4 @@ def _plain_errors(actor: str) -> Iterator[None]:
     except RayTaskError as error:
         raise error.cause from error
     except RayError as error:
-        raise CrewError(f"{actor} died; it may have been killed or run out of memory") from error
+        raise death_of(actor, error) from error

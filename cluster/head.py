@@ -22,12 +22,14 @@ LONGEST_TEMP_DIR = 48  # bytes; Ray's Unix sockets lie under it, and their paths
 STORE_BYTES = 80 << 20
 STORE_BYTES_PER_CORE = 32 << 20
 
+# No idle workers, and no records that only a dashboard would read.
 SYSTEM_CONFIG: dict[str, Any] = {
     "enable_worker_prestart": False,
     "prestart_worker_first_driver": False,
     "enable_metrics_collection": False,
     "task_events_report_interval_ms": 0,
     "event_stats": False,
+    "gcs_rpc_server_reconnect_timeout_s": 10,  # nothing would restart it, so do not wait a minute
 }
 
 
@@ -49,11 +51,12 @@ def start_ray(folder: str) -> object:
     settings = RayParams(
         num_cpus=cores,
         object_store_memory=STORE_BYTES + cores * STORE_BYTES_PER_CORE,
-        temp_dir=folder,
+        temp_dir=f"{folder}/ray",  # Ray opens its folder to all users; the one around it stays private
         session_name="session",
         no_monitor=True,
         include_log_monitor=False,  # type: ignore[arg-type]
         include_dashboard=False,
+        dashboard_agent_listen_port=0,  # any free port, so that two runs can share a machine
         _system_config=SYSTEM_CONFIG,
     )
     node = BareNode(settings, head=True, shutdown_at_exit=False)

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster.errors import CrewError
+from cluster.errors import CrewError, death_of
 
 Rows = NDArray[np.float32]
 Predict = Callable[[Rows], Rows]
@@ -26,7 +26,6 @@ Predict = Callable[[Rows], Rows]
 HEADER = struct.Struct("<qq")  # rows and columns, or FAILED and the length of a message
 FAILED = -1
 GREETING_SECONDS = 30
-MODEL_LOST = "the model actor died; it may have been killed or run out of memory"
 
 
 class Address(NamedTuple):
@@ -69,7 +68,7 @@ class Link:
             _send_rows(self._connection, features)
             return _receive_rows(self._connection)
         except OSError as error:
-            raise CrewError(MODEL_LOST) from error
+            raise death_of("the model actor", error) from error
 
     def close(self) -> None:
         self._connection.close()

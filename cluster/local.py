@@ -30,13 +30,13 @@ def local_ray() -> Iterator[None]:
     """Start Ray and connect to it. The caller's environment and signal handlers stay as they were."""
     with ExitStack() as stack:
         log = stack.enter_context(tempfile.TemporaryFile())
-        head = stack.enter_context(_start_head(log))
-        stack.callback(head.wait)
-        stack.callback(head.terminate)
-        with _keeping_process_settings():
+        with _undisturbed():
+            head = stack.enter_context(_start_head(log))
+            stack.callback(_stop, head)
             import ray  # noqa: F401  (slow, so do it while the head starts)
-
-            _connect(_await_address(head, log), stack)
+        address = _await_address(head, log)
+        with _undisturbed():
+            _connect(address, stack)
         yield
 
 
@@ -60,6 +60,11 @@ def _start_head(log: IO[bytes]) -> subprocess.Popen[str]:
     )
 
 
+def _stop(head: subprocess.Popen[str]) -> None:
+    head.terminate()  # cuts a start-up short
+    head.communicate()  # closes its standard input, and waits until it has cleaned up
+
+
 def _await_address(head: subprocess.Popen[str], log: IO[bytes]) -> str:
     assert head.stdout is not None
     if address := head.stdout.readline().strip():
@@ -72,12 +77,15 @@ def _await_address(head: subprocess.Popen[str], log: IO[bytes]) -> str:
 
 def _connect(address: str, undo: ExitStack) -> None:
     import ray
-    from ray._private import ray_constants
+    from ray._private import ray_constants, worker
     from ray.job_config import JobConfig
 
-    # Ray read STAY_LOCAL's first variable when it was imported, which may have been long ago.
-    undo.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
-    ray_constants.ENABLE_RAY_CLUSTER = False
+    for module, switch in [
+        (ray_constants, "ENABLE_RAY_CLUSTER"),  # read from the environment at import, perhaps long ago
+        (worker, "_worker_logs_enabled"),  # Ray reports a dead actor on standard output
+    ]:
+        undo.callback(setattr, module, switch, getattr(module, switch))
+        setattr(module, switch, False)
     logger = logging.getLogger("ray")
     undo.callback(logger.setLevel, logger.level)
     undo.callback(ray.shutdown)
@@ -92,14 +100,21 @@ def _connect(address: str, undo: ExitStack) -> None:
 
 
 @contextmanager
-def _keeping_process_settings() -> Iterator[None]:
-    """Take back the environment variables and the SIGTERM handler that Ray installs."""
-    environment, handler = dict(os.environ), signal.getsignal(signal.SIGTERM)
+def _undisturbed() -> Iterator[None]:
+    """Hold Ctrl-C back, as Ray's start-up can swallow it. Then undo Ray's variables and signal handlers."""
+    environment = dict(os.environ)
+    handlers = {}
+    interrupted = threading.Event()
+    if threading.current_thread() is threading.main_thread():
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        signal.signal(signal.SIGINT, lambda *_: interrupted.set())
     try:
         yield
     finally:
         for name in os.environ.keys() - environment.keys():
             del os.environ[name]
         os.environ.update(environment)
-        if handler is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)
+        for number, handler in handlers.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        if interrupted.is_set():
+            signal.raise_signal(signal.SIGINT)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections import deque
+from collections.abc import Iterable
 from concurrent.futures import Future
-from typing import Any
+from typing import cast
 
 import numpy as np
 import torch
@@ -37,9 +38,10 @@ class ModelServer:
     def set_weights(self, weights: Weights) -> None:
         """Use `weights` from the next pass on."""
         network = PolicyValueNetwork.from_weights(weights).to(self.device).requires_grad_(False)
-        layers = [(layer.bias, layer.weight.T.contiguous()) for layer in network.layers]
+        linears = cast(Iterable[torch.nn.Linear], network.layers)
+        layers = [(layer.bias, layer.weight.T.contiguous()) for layer in linears]
         with self._turn:
-            self._layers: list[tuple[Any, Any]] = layers
+            self._layers = layers
             self._inputs = len(layers[0][1])
 
     def predict(self, features: Rows) -> Rows:

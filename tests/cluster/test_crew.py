@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import signal
 import sys
 import threading
 import time
@@ -105,14 +104,12 @@ class TestWorkingCrew:
             break
         assert_all_free(crew, tmp_path)
 
-    def test_an_interrupt_frees_every_actor_even_while_its_traceback_is_kept(self, crew, tmp_path):
-        def job(_):
-            time.sleep(0.5)
-            yield from itertools.count()
-
-        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
-        with pytest.raises(KeyboardInterrupt) as _kept:
-            list(crew.run([job] * crew.capacity))
+    def test_paused_jobs_are_freed_even_while_a_traceback_holds_their_streams(self, crew, tmp_path):
+        items = crew.run([lambda _: itertools.count()] * crew.capacity)
+        next(items)
+        time.sleep(0.2)
+        _held = list(crew._streams)
+        items.close()
         assert_all_free(crew, tmp_path)
 
     def test_a_new_run_cancels_an_unfinished_one(self, crew, tmp_path):
@@ -175,7 +172,7 @@ def test_an_impossible_request_names_the_resource(request_, message):
         pass
 
 
-def test_a_dead_actor_is_one_clear_error():
+def test_a_dead_actor_is_one_clear_error(capfd):
     def kill(name):
         (actor,) = (child for child in psutil.Process().children(True) if name in "".join(child.cmdline()))
         actor.kill()
@@ -193,3 +190,4 @@ def test_a_dead_actor_is_one_clear_error():
             list(crew.run([lambda _: os._exit(1)]))
     with pytest.raises(CrewError, match="inside its `with` block"):
         list(crew.run([ask_once]))
+    assert capfd.readouterr() == ("", "")

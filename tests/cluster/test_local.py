@@ -63,7 +63,7 @@ class Driver:
         """Ray's temporary folder, or None until Ray's first server has started."""
         for process in self.processes():
             with suppress(psutil.Error):
-                if match := re.search(r"--log_dir=(\S+)/session/logs", " ".join(process.cmdline())):
+                if match := re.search(r"--log_dir=(\S+)/ray/session/logs", " ".join(process.cmdline())):
                     return Path(match[1])
         return None
 
