@@ -54,7 +54,9 @@ class Program:
         traces, arrays = np.atleast_2d(out), [np.atleast_2d(array) for array in arrays]
         batch, samples = traces.shape
         chunk = min(batch, max(1, _CHUNK // samples))
-        gathered, stack = np.empty((chunk, len(arrays), samples)), np.empty((rows, samples))
+        # One block, which malloc keeps for the next call. Two go back to the system, and fault in again.
+        memory = np.empty((rows + chunk * len(arrays), samples))
+        stack, gathered = memory[:rows], memory[rows:].reshape(chunk, len(arrays), samples)
         for start in range(0, batch, chunk):
             part = traces[start : start + chunk]
             for column, array in enumerate(arrays):

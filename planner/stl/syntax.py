@@ -11,6 +11,7 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from planner.errors import InputError
 
 MAX_CHARACTERS = 200_000
+MAX_TOKENS = 30_000
 
 _COMMENT = re.compile(r"(//|#)[^\n]*|/\*(.*?\*/)?", re.DOTALL)
 _BINARY = {"_XOR", "_IFF", "_IMPLIES", "_OR", "_AND", "_SINCE", "_UNLESS", "_UNTIL"}
@@ -34,6 +35,7 @@ class Source:
         self.name = name
         self.text = re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
         self.text = _COMMENT.sub(self._blank, self.text)
+        self._quotes: dict[tuple[int, int], str] = {}
 
     def error(self, at: Token | Tree, cause: str) -> InputError:
         start = at.start_pos if isinstance(at, Token) else at.meta.start_pos
@@ -51,7 +53,10 @@ class Source:
 
     def quote(self, tree: Tree) -> str:
         """The text of `tree`, on one line."""
-        return " ".join(self.text[tree.meta.start_pos : tree.meta.end_pos].split())
+        start, end = tree.meta.start_pos, tree.meta.end_pos
+        if (start, end) not in self._quotes:  # one long call of min makes a node for each argument
+            self._quotes[start, end] = " ".join(self.text[start:end].split())
+        return self._quotes[start, end]
 
     def _blank(self, comment: re.Match[str]) -> str:
         if comment[0] == "/*":
@@ -80,7 +85,10 @@ def _grammar() -> Lark:
 
 def _tokens(source: Source) -> Iterator[Token]:
     try:
-        yield from _grammar().lex(source.text)
+        for count, token in enumerate(_grammar().lex(source.text)):
+            if count == MAX_TOKENS:
+                raise source.error(token, f"rule text may have at most {MAX_TOKENS:,} words and symbols")
+            yield token
     except UnexpectedCharacters as error:
         hint = f"; {_CHARACTER_HINTS[error.char]}" if error.char in _CHARACTER_HINTS else ""
         raise source.error_at(

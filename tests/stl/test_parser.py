@@ -166,6 +166,7 @@ def chain(statement, length):
         ("x" + " iff x" * 14, "10,000 nodes"),
         ("rise(" * 14 + "x" + ")" * 14, "10,000 nodes"),
         (chain("{0} and {0}", 12) + "G a12; F a12", "10,000 nodes in all"),
+        ("(" * 15_000 + "x" + ")" * 15_000, "30,000 words and symbols"),
         ("x" + " " * 200_000, "200,000 characters"),
     ],
     ids=lambda value: value[:24],
