@@ -7,12 +7,16 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from cluster.errors import CrewError, ResourceError
 from planner import __version__
 from planner.errors import InputError
 
 # Each module has `add_arguments(parser)` and `execute(arguments) -> int`, and imports nothing
 # heavy until `execute` runs, so that --help is instant.
 COMMANDS = {
+    "run": "plan flights and write the results",
+    "train": "clone a model from recorded pilots",
+    "learn": "improve a model by self-play",
     "check": "score a trace by a file of rules",
     "data": "describe or download a data set",
 }
@@ -36,10 +40,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
         return arguments.execute(arguments)
-    except InputError as error:
+    except (InputError, ResourceError) as error:
         print(f"planner: {error}", file=sys.stderr)
         return 2
-    except OSError as error:
+    except (OSError, CrewError, FloatingPointError) as error:
         print(f"planner: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings:
     simulations: int = 50
     """For each decision. With none, the prior decides alone."""
-    root: Literal["puct", "gumbel"] = "puct"
-    """How the root shares out its simulations. Below the root it is always PUCT."""
+    root: str = "puct"
+    """How the root shares out its simulations: "puct" or "gumbel". Below it, PUCT always does."""
     cpuct: float = 1.0
     """The weight of the prior against values that are normalised to 0..1."""
     explore_moves: int = 0

@@ -34,8 +34,6 @@ class Advice(NamedTuple):
     """The number of rules that are broken if the trace ends here."""
     to_do: NDArray
     """The obligations left. The next one counts less than 1, and less the nearer it is."""
-    slack: NDArray
-    """The seconds in which another rule could be lost."""
 
 
 class Guide:
@@ -52,9 +50,9 @@ class Guide:
             circuit.total(*(gauge.count_if_broken(wiring.highest(rule)) for rule in watched)),
             circuit.total(*(gauge.count_if_broken(wiring.robustness(rule)) for rule in watched)),
             circuit.total(*(gauge.unless_lost(rule, gauge.to_do(rule), 0) for rule in watched)),
-            circuit.least(*(gauge.unless_lost(rule, gauge.slack(rule), FAR_SECONDS) for rule in watched)),
         ]
-        outputs[-1] = circuit.least(outputs[-1], circuit.constant(FAR_SECONDS))
+        slacks = [gauge.unless_lost(rule, gauge.slack(rule), FAR_SECONDS) for rule in watched]
+        self._slack = circuit.reading([circuit.least(*slacks, circuit.constant(FAR_SECONDS))])
         self._advising, self._advancing = circuit.reading(outputs), circuit.advancing()
         self.initial = circuit.initial_state()
         """(size,): the state before the first sample."""
@@ -66,6 +64,10 @@ class Guide:
     def advise(self, states: NDArray, now: NDArray, rows: NDArray) -> Advice:
         """Where the rules stand in `rows` of `states`, with the signals at `now` (batch, signals)."""
         return Advice(*self._advising.run(states, now[:, np.newaxis], rows=rows)[:, 0].T)
+
+    def slack(self, states: NDArray, now: NDArray) -> NDArray:
+        """The seconds (batch,) in which another rule could be lost."""
+        return self._slack.run(states, now[:, np.newaxis])[:, 0, 0]
 
 
 class Condition:

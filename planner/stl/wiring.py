@@ -103,13 +103,13 @@ class Wiring:
         return circuit.gate(_GATES[op], *operands)
 
     def history(self, term: Term) -> list[Wire]:
-        """For a SINCE, the values at the last sample of its ever shorter windows, longest first."""
+        """For a dual SINCE, the values at the last sample of its ever shorter windows, longest first."""
         shorter: list[Term] = []
         earlier = self.terms.shifted(term)
         while earlier is not None and earlier not in shorter[-1:]:
             shorter.append(earlier)
             if earlier not in self._before:
-                self._before[earlier] = self.circuit.delay(math.inf if term.dual else -math.inf)
+                self._before[earlier] = self.circuit.delay(math.inf)
             earlier = self.terms.shifted(earlier)
         # A loop rather than recursion, since a window may be thousands of samples long.
         for earlier in shorter:
@@ -127,10 +127,10 @@ class Wiring:
         circuit = self.circuit
         if term.kind is Kind.ALL:
             return (circuit.most if term.dual else circuit.least)(*map(self.value, term.operands))
-        if term.kind is Kind.SINCE:
+        if term.kind is Kind.SINCE and term.dual:
             self.history(term)
             return self._since(term)
-        if term.dual:
+        if term.dual or term.kind is Kind.SINCE:  # so that a term and its negation share their delays
             return circuit.gate(gates.NEGATE, self.value(self.terms.negation(term)))
         if term.predicate is not None:
             return self.arithmetic(term.predicate, circuit.inputs)
@@ -139,15 +139,13 @@ class Wiring:
         return circuit.gate(gates.IF_HOLDS, circuit.least(opened, unclosed), circuit.constant(math.inf))
 
     def _since(self, term: Term) -> Wire:
-        """One step of a SINCE's recursion, from the value of its shifted self a sample ago."""
-        least, most = self.circuit.least, self.circuit.most
-        both, either = (most, least) if term.dual else (least, most)
-        holds, goal = map(self.value, term.operands)
+        """One step of a dual SINCE's recursion, from the value of its shifted self a sample ago."""
+        releases, holds = map(self.value, term.operands)
         shifted = self.terms.shifted(term)
         if shifted is None:
-            return goal
-        earlier = both(holds, self._before[shifted])
-        return earlier if term.first else either(goal, earlier)
+            return holds
+        earlier = self.circuit.most(releases, self._before[shifted])
+        return earlier if term.first else self.circuit.least(holds, earlier)
 
     def _watch(self, term: Term) -> Watched:
         if term.kind is Kind.ALL and term.looks_ahead:

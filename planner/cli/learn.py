@@ -1,0 +1,22 @@
+"""Improve a model by self-play: play, train, hold an arena, test, and repeat."""
+
+from __future__ import annotations
+
+import argparse
+
+from planner.cli.flags import add_flags, settings_from
+from planner.cli.report import add_report_flags, report
+from planner.settings import LearnSettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_flags(parser, LearnSettings)
+    add_report_flags(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    settings = settings_from(arguments, LearnSettings)
+    from planner.learn import learn
+
+    report(learn(settings), arguments)
+    return 0

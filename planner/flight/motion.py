@@ -1,0 +1,85 @@
+"""Fly one primitive from each of a batch of states."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from planner.flight import state as s
+from planner.flight.airport import RING_KM
+from planner.flight.primitives import Primitives
+from planner.flight.state import LONGEST_FLIGHT_S, Outcome
+
+TRACK_SPAN_S = 3
+"""A track is the direction of the ground covered in this time."""
+
+
+class Stretch(NamedTuple):
+    """A piece of each flight's path."""
+
+    positions: NDArray
+    """(batch, T, 3) float32: x, y and height in km, a sample a second."""
+    first: NDArray
+    """(batch,): the first sample that the rules have not seen. Earlier ones only serve its track."""
+    counts: NDArray
+    """(batch,): the samples from `first` on that are flown."""
+
+
+def fly(states: NDArray, actions: NDArray, primitives: Primitives) -> tuple[Stretch, NDArray]:
+    """Where `actions` lead, cut short at the ground, the ring or the time limit, and that Outcome."""
+    positions, first, counts, outcomes = _fly(states, actions, primitives.offsets)
+    return Stretch(positions, first, counts), outcomes
+
+
+@njit(cache=True)
+def _fly(states: NDArray, actions: NDArray, offsets: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    seconds = offsets.shape[1]
+    positions = np.zeros((len(states), TRACK_SPAN_S + seconds, 3), np.float32)
+    first, counts = np.zeros(len(states), np.int64), np.zeros(len(states), np.int64)
+    outcomes = np.zeros(len(states), np.int64)
+    for row in range(len(states)):
+        state, path, offset = states[row], positions[row], offsets[actions[row]]
+        at = 0
+        if state[s.ELAPSED] > 0:
+            path[0, 0], path[0, 1] = state[s.X_2], state[s.Y_2]
+            path[1, 0], path[1, 1] = state[s.X_1], state[s.Y_1]
+            at, first[row] = 2, TRACK_SPAN_S
+        path[at, 0], path[at, 1], path[at, 2] = state[s.X], state[s.Y], state[s.HEIGHT]
+        heading = np.radians(np.float64(state[s.HEADING]))
+        cos, sin = np.cos(heading), np.sin(heading)
+        for second in range(seconds):
+            at += 1
+            ahead, left, drift = offset[second, 0], offset[second, 1] * state[s.SIDE], (second + 1) / 1000
+            path[at, 0] = state[s.X] + cos * ahead - sin * left + state[s.WIND_X] * drift
+            path[at, 1] = state[s.Y] + sin * ahead + cos * left + state[s.WIND_Y] * drift
+            path[at, 2] = max(state[s.HEIGHT] + offset[second, 2], 0.0)
+            x, y = np.float64(path[at, 0]), np.float64(path[at, 1])
+            if path[at, 2] == 0 and state[s.HEIGHT] > 0:
+                outcomes[row] = Outcome.GROUND.value
+            elif x * x + y * y >= RING_KM**2:
+                outcomes[row] = Outcome.LEFT.value
+            elif state[s.ELAPSED] + second + 1 >= LONGEST_FLIGHT_S:
+                outcomes[row] = Outcome.TIMEOUT.value
+            if outcomes[row]:
+                break
+        counts[row] = at + 1 - first[row]
+    return positions, first, counts, outcomes
+
+
+@njit(cache=True)
+def move(states: NDArray, stretch: Stretch, rates: NDArray, tracks: NDArray) -> None:
+    """Put `states` at the end of their stretch, which they flew at `rates` (batch, 3)."""
+    for row in range(len(states)):
+        state, path = states[row], stretch.positions[row]
+        last = stretch.first[row] + stretch.counts[row] - 1
+        seconds = last - max(stretch.first[row] - 1, 0)
+        state[s.X], state[s.Y], state[s.HEIGHT] = path[last, 0], path[last, 1], path[last, 2]
+        state[s.X_1], state[s.Y_1] = path[max(last - 1, 0), 0], path[max(last - 1, 0), 1]
+        state[s.X_2], state[s.Y_2] = path[max(last - 2, 0), 0], path[max(last - 2, 0), 1]
+        state[s.SPEED], state[s.TURN], state[s.CLIMB] = rates[row, 0], rates[row, 1], rates[row, 2]
+        state[s.HEADING] = (state[s.HEADING] + rates[row, 1] * state[s.SIDE] * seconds) % 360
+        state[s.TRACK] = tracks[row]
+        state[s.ELAPSED] += seconds

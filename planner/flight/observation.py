@@ -1,0 +1,62 @@
+"""What the network sees. All of it is in the frame of the runway in use, so any runway looks alike."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from planner.flight import state as s
+from planner.flight.airport import RING_KM
+from planner.flight.habits import ARRIVAL_STAGES, DEPARTURE_STAGES, stage_of
+from planner.flight.state import LONGEST_FLIGHT_S
+
+FEATURES = 32
+OWN_RULE_FEATURES = slice(FEATURES - 4, FEATURES)
+"""These are zero unless the user gives rules."""
+_STAGES = ARRIVAL_STAGES + DEPARTURE_STAGES
+
+
+@njit(cache=True)
+def observe(states: NDArray) -> NDArray:
+    """Features (batch, FEATURES) of about unit size. A checkpoint's format fixes their meaning."""
+    features = np.zeros((len(states), FEATURES), np.float32)
+    for row in range(len(states)):
+        state, out = states[row], features[row]
+        to_u, to_v = state[s.ALONG], state[s.ALONG] * state[s.SIDE]
+        u, v, height = (state[s.X] - state[s.THRESHOLD_X]) * to_u, state[s.Y] * to_v, state[s.HEIGHT]
+        track = np.radians(state[s.TRACK])
+        cos, sin = np.cos(track), np.sin(track)
+
+        # An arrival makes for the threshold, and a departure for the middle of its sector's edge.
+        goal_u, goal_v = -u, -v
+        if not state[s.ARRIVING]:
+            goal_u += (RING_KM * state[s.GOAL_X] - state[s.THRESHOLD_X]) * to_u
+            goal_v += RING_KM * state[s.GOAL_Y] * to_v
+        distance = np.sqrt(goal_u**2 + goal_v**2) + 1e-3
+
+        # Coarse, and then fine near the runway, where metres decide.
+        out[0], out[1], out[2] = u / 3, v / 3, min(height, 1.5) * 3 - 1
+        out[3], out[4], out[5] = _squash(u / 1.5), _squash(v / 1.0), _squash(v / 0.15)
+        out[6], out[7] = _squash((height - 0.3) / 0.1), _squash((height - 0.1) / 0.06)
+        out[8], out[9], out[10] = cos, sin, _squash(state[s.TRACK] / 15) * max(cos, 0)
+        out[11] = (goal_u * cos + goal_v * sin) / distance
+        out[12] = (goal_v * cos - goal_u * sin) / distance
+        out[13] = distance / 4 - 1
+        out[14], out[15] = state[s.GOAL_X] * to_u, state[s.GOAL_Y] * to_v
+        out[16], out[17], out[18] = (state[s.SPEED] - 41) / 10, state[s.TURN] / 4, state[s.CLIMB] / 3
+        out[19] = 2 * state[s.ELAPSED] / LONGEST_FLIGHT_S - 1
+        out[20] = 2 * (state[s.PATTERN_TO_DO] % 1) - 1
+        out[21] = state[s.ARRIVING] * _squash((height - 0.04 - 0.06 * distance) / 0.05)  # off the glide path
+        out[22 + stage_of(state)] = 1
+
+        own = 22 + _STAGES
+        out[own], out[own + 1] = min(state[s.OWN_TO_DO], 4), min(np.ceil(state[s.OWN_TO_DO]), 4)
+        out[own + 2] = max(1 - state[s.OWN_SLACK] / 10, 0)
+        out[own + 3] = max(1 - state[s.OWN_SLACK] / 100, 0)
+    return features
+
+
+@njit(cache=True, inline="always")
+def _squash(value: float) -> float:
+    return value / (1 + abs(value)) * 2

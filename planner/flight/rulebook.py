@@ -1,0 +1,132 @@
+"""The goals and rules of a flight, from STL text to the monitors inside its state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planner import stl
+from planner.errors import InputError
+from planner.flight import state as s
+from planner.flight.airport import Airport
+from planner.flight.signals import RATES, SIGNALS, signals_now
+from planner.stl.guide import FAR_SECONDS, Condition, Guide
+
+STANDARD_PATTERN_KM = 0.3048
+SEPARATION = "separation"
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """What is asked of one kind of flight."""
+
+    text: str
+    goal: stl.Formula
+    rules: dict[str, stl.Formula]
+    at_goal: Condition
+    guide: Guide
+
+
+class Rulebook:
+    """The airport's rules, and `own` rules as text by the name of their source.
+
+    With `replace`, only the user's rules are in force. The airport's are still followed, because
+    the model steers by how far through the pattern it is.
+    """
+
+    def __init__(self, airport: Airport, own: Mapping[str, str] | None = None, replace: bool = False) -> None:
+        self._constants = {
+            "runway_length": airport.runway_km,
+            "pattern_scale": airport.pattern_height_km / STANDARD_PATTERN_KM,
+        }
+        self._replace, self._own_texts = replace, dict(own or {})
+        self.arrival, self.departure = self._procedure("arrival.stl"), self._procedure("departure.stl")
+        self._separation = stl.parse_rules(_packaged("separation.stl"), "separation.stl")
+        self.own = self._parse_own()
+        self._own_guide = Guide(self.own, RATES)
+
+        pattern_end = s.MONITORS + max(len(self.arrival.guide.initial), len(self.departure.guide.initial))
+        self.width = pattern_end + len(self._own_guide.initial)
+        """The columns of a state."""
+        self._own_columns = slice(pattern_end, self.width)
+
+    def texts(self) -> dict[str, str]:
+        airport = {"arrival": self.arrival.text, "departure": self.departure.text}
+        return {**airport, "traffic": self._separation.text, **self._own_texts}
+
+    def procedure(self, state: NDArray) -> Procedure:
+        return self.arrival if state[s.ARRIVING] else self.departure
+
+    def in_force(self, state: NDArray, with_traffic: bool = False) -> dict[str, stl.Formula]:
+        """The rules that the flight in `state` is scored by."""
+        pattern = {} if self._replace else self.procedure(state).rules
+        return {**pattern, **(self._separation.rules if with_traffic else {}), **self.own}
+
+    def begin(self, states: NDArray) -> None:
+        """Put monitors that have seen nothing into `states`."""
+        for procedure, rows in self._by_procedure(states):
+            initial = procedure.guide.initial
+            states[rows, s.MONITORS : s.MONITORS + len(initial)] = initial
+        states[:, self._own_columns] = self._own_guide.initial
+        self.advise(states)
+
+    def goal_samples(self, states: NDArray, signals: NDArray, counts: NDArray) -> NDArray:
+        """For each flight, the first of its `counts` samples at which its goal holds, or -1."""
+        first = np.empty(len(states), int)
+        for procedure, rows in self._by_procedure(states):
+            holds = procedure.at_goal.holds(signals, counts, rows)
+            first[rows] = np.where(holds.any(axis=1), holds.argmax(axis=1), -1)
+        return first
+
+    def extend(self, states: NDArray, signals: NDArray, counts: NDArray) -> None:
+        """Show the monitors in `states` their first `counts` of `signals` (batch, T, signals)."""
+        for procedure, rows in self._by_procedure(states):
+            procedure.guide.extend(states[:, s.MONITORS :], signals, counts, rows)
+        if self.own:
+            self._own_guide.extend(states[:, self._own_columns], signals, counts, np.arange(len(states)))
+
+    def advise(self, states: NDArray) -> None:
+        """Bring the columns of advice up to date with the monitors and the aircraft's position."""
+        now = signals_now(states)
+        lost, unmet, to_do = np.zeros((3, len(states)))
+        for procedure, rows in self._by_procedure(states):
+            advice = procedure.guide.advise(states[:, s.MONITORS :], now, rows)
+            to_do[rows] = advice.to_do
+            if not self._replace:
+                lost[rows], unmet[rows] = advice.lost, advice.unmet
+        states[:, s.PATTERN_TO_DO], states[:, s.OWN_SLACK] = to_do, FAR_SECONDS
+        if self.own:
+            advice = self._own_guide.advise(states[:, self._own_columns], now, np.arange(len(states)))
+            lost, unmet = lost + advice.lost, unmet + advice.unmet
+            states[:, s.OWN_TO_DO] = advice.to_do
+            states[:, s.OWN_SLACK] = self._own_guide.slack(states[:, self._own_columns], now)
+        states[:, s.LOST], states[:, s.UNMET] = lost, unmet
+
+    def _by_procedure(self, states: NDArray) -> list[tuple[Procedure, NDArray]]:
+        arriving = states[:, s.ARRIVING] > 0
+        return [(self.arrival, arriving.nonzero()[0]), (self.departure, (~arriving).nonzero()[0])]
+
+    def _procedure(self, file: str) -> Procedure:
+        text = _packaged("floor.stl") + "\n" + _packaged(file)
+        parsed = stl.parse_rules(text, file, SIGNALS, self._constants)
+        goal = parsed.named["goal"]
+        return Procedure(text, goal, parsed.rules, Condition(goal, SIGNALS), Guide(parsed.rules, RATES))
+
+    def _parse_own(self) -> dict[str, stl.Formula]:
+        airport_rules = {} if self._replace else {**self.arrival.rules, **self.departure.rules}
+        origins = dict.fromkeys([*airport_rules, *self._separation.rules], "the airport's rules")
+        own = {}
+        for source, text in self._own_texts.items():
+            for name, rule in stl.parse_rules(text, source, SIGNALS, self._constants).rules.items():
+                if name in origins:
+                    raise InputError(f"{source}: the name {name!r} is taken by {origins[name]}; rename it")
+                own[name], origins[name] = rule, source
+        return own
+
+
+def _packaged(name: str) -> str:
+    return (files(__package__) / name).read_text(encoding="utf-8")

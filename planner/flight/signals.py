@@ -1,0 +1,88 @@
+"""The signals that rules speak of, computed from positions alone."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from planner.flight import state as s
+from planner.flight.motion import TRACK_SPAN_S, Stretch
+
+RATES = {
+    "t": 1.0,
+    "x": 0.04,
+    "y": 0.04,
+    "height": 0.0025,
+    "u": 0.04,
+    "v": 0.04,
+    "track": 4.0,
+    "speed": 1.0,
+    "climb": 0.5,
+    "outbound": 0.04,
+}
+"""Each signal, with about how much an aircraft can change it in a second."""
+
+SIGNALS = tuple(RATES)
+T, X, Y, HEIGHT, U, V, TRACK, SPEED, CLIMB, OUTBOUND = range(len(SIGNALS))
+
+
+@njit(cache=True)
+def signals_along(stretch: Stretch, states: NDArray) -> NDArray:
+    """(batch, T, signals) for the flown samples of a stretch that sets out from `states`.
+
+    A flight's first samples have no past, so they take their track, speed and climb from the next.
+    """
+    signals = np.zeros((len(states), stretch.counts.max(), len(SIGNALS)))
+    for row in range(len(states)):
+        state, path, first = states[row], stretch.positions[row], stretch.first[row]
+        last = first + stretch.counts[row] - 1
+        to_u, to_v = np.float64(state[s.ALONG]), np.float64(state[s.ALONG] * state[s.SIDE])
+        for at in range(first, last + 1):
+            out = signals[row, at - first]
+            _place(out, state, path[at, 0], path[at, 1], path[at, 2])
+            out[T] = state[s.START_T] + state[s.ELAPSED] + at - max(first - 1, 0)
+            now = max(at, min(TRACK_SPAN_S, last))
+            then = max(now - TRACK_SPAN_S, 0)
+            out[TRACK] = _direction(_change(path, then, now, 0) * to_u, _change(path, then, now, 1) * to_v)
+            now = max(at, min(1, last))
+            then = max(now - 1, 0)
+            out[SPEED] = 1000 * np.sqrt(_change(path, then, now, 0) ** 2 + _change(path, then, now, 1) ** 2)
+            out[CLIMB] = 1000 * _change(path, then, now, 2)
+    return signals
+
+
+@njit(cache=True)
+def signals_now(states: NDArray) -> NDArray:
+    """(batch, signals) at `states`. Speed and climb are those of the last manoeuvre."""
+    signals = np.empty((len(states), len(SIGNALS)))
+    for row in range(len(states)):
+        out, state = signals[row], states[row]
+        _place(out, state, state[s.X], state[s.Y], state[s.HEIGHT])
+        out[T] = state[s.START_T] + state[s.ELAPSED]
+        out[TRACK], out[SPEED], out[CLIMB] = state[s.TRACK], state[s.SPEED], state[s.CLIMB]
+    return signals
+
+
+def signals_of_path(path: NDArray, start: NDArray) -> NDArray:
+    """(T, signals) for a whole flight: its `path` (T, 3) and its first state."""
+    whole = Stretch(np.ascontiguousarray(path[np.newaxis], np.float32), np.array([0]), np.array([len(path)]))
+    return signals_along(whole, start[np.newaxis])[0]
+
+
+@njit(cache=True, inline="always")
+def _place(out: NDArray, state: NDArray, x: float, y: float, height: float) -> None:
+    out[X], out[Y], out[HEIGHT] = x, y, height
+    out[U] = (out[X] - state[s.THRESHOLD_X]) * state[s.ALONG]
+    out[V] = out[Y] * state[s.ALONG] * state[s.SIDE]
+    out[OUTBOUND] = out[X] * state[s.GOAL_X] + out[Y] * state[s.GOAL_Y]
+
+
+@njit(cache=True, inline="always")
+def _change(path: NDArray, then: int, now: int, axis: int) -> float:
+    return np.float64(path[now, axis]) - np.float64(path[then, axis])
+
+
+@njit(cache=True, inline="always")
+def _direction(along: float, across: float) -> float:
+    return np.degrees(np.arctan2(across, along))

@@ -1,0 +1,64 @@
+"""A flight's state: a row of float32. The rule monitors' memory follows the columns named here."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from planner.flight.airport import RUNWAYS, SECTORS, Airport, sector_bearing
+
+LONGEST_FLIGHT_S = 620
+
+
+class Outcome(IntEnum):
+    FLYING = 0
+    REACHED = 1
+    GROUND = 2
+    LEFT = 3
+    TIMEOUT = 4
+
+
+(
+    # Where the aircraft is, in km, and was one and two seconds ago.
+    X, Y, HEIGHT, X_1, Y_1, X_2, Y_2,
+    # Through the air: degrees; and the last manoeuvre, as in `Primitives.rates`.
+    HEADING, SPEED, TURN, CLIMB,
+    # Over the ground, in degrees in the frame of the runway in use.
+    TRACK,
+    # Seconds flown, and the episode's clock at the start.
+    ELAPSED, START_T,
+    WIND_X, WIND_Y,
+    # The runway in use, as in `RunwayEnd`.
+    THRESHOLD_X, ALONG, SIDE,
+    # 1 for an arrival and 0 for a departure, whose goal lies along this unit vector.
+    ARRIVING, GOAL_X, GOAL_Y,
+    OUTCOME,
+    # The product of the likeness discounts so far.
+    LIKENESS,
+    # The rules in force that are lost, and that would be broken if the flight ended now.
+    LOST, UNMET,
+    # From `stl.guide.Advice`, for the airport's rules and then for the user's.
+    PATTERN_TO_DO, OWN_TO_DO, OWN_SLACK,
+    MONITORS,
+) = range(30)  # fmt: skip
+
+
+def start_states(scenarios: pd.DataFrame, airport: Airport, width: int) -> NDArray[np.float32]:
+    """States (N, width) for the rows of a scenario set, before the rules have seen them."""
+    states = np.zeros((len(scenarios), width), np.float32)
+    columns = {X: "x", Y: "y", HEIGHT: "height", HEADING: "heading", SPEED: "speed", START_T: "t"}
+    for column, name in {**columns, WIND_X: "wind_x", WIND_Y: "wind_y"}.items():
+        states[:, column] = scenarios[name]
+    start, goal = scenarios["start"].to_numpy(), scenarios["goal"].to_numpy()
+    states[:, ARRIVING], states[:, LIKENESS] = np.isin(goal, RUNWAYS), 1
+    for runway in RUNWAYS:
+        end, rows = airport.end(runway), (start == runway) | (goal == runway)
+        states[rows, THRESHOLD_X : SIDE + 1] = end.threshold_x, end.along, end.side
+        states[rows, TRACK] = ((states[rows, HEADING] - end.heading) * end.side + 180) % 360 - 180
+    for sector in SECTORS:
+        bearing = np.radians(sector_bearing(sector))
+        states[goal == sector, GOAL_X : GOAL_Y + 1] = np.cos(bearing), np.sin(bearing)
+    return states

@@ -1,0 +1,76 @@
+"""Read and check everything that a run's settings name, before any work starts."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from planner.data.dataset import load_dataset
+from planner.data.flights import find_flights
+from planner.data.starts import recorded_scenarios
+from planner.errors import InputError, did_you_mean
+from planner.files.text import read_text
+from planner.flight.airport import KBTP
+from planner.flight.rulebook import Rulebook
+from planner.flight.scenario_file import read_scenarios
+from planner.flight.scenarios import paper_scenarios, random_scenarios, repeat_to
+from planner.settings import RunSettings
+
+DRAWN = {"paper": paper_scenarios, "random": random_scenarios}
+DRAWN_EPISODES = 256
+
+
+class Inputs:
+    def __init__(self, settings: RunSettings) -> None:
+        self._settings, self.airport = settings, KBTP
+        if settings.replace_rules and not settings.rules:
+            raise InputError("--replace-rules needs --rules to put in their place")
+        texts = {str(path): read_text(path) for path in settings.rules}
+        self.rulebook = Rulebook(self.airport, texts, settings.replace_rules)
+        self._source = str(settings.scenarios or ("dataset" if settings.data else "random"))
+        if settings.data and not Path(settings.data).exists():
+            raise InputError(f"{settings.data}: no such file or folder")
+        self.skipped = pd.DataFrame()
+        self._listed = None if self._source in DRAWN else self._read_scenarios()
+
+    def scenarios(self, iteration: int) -> pd.DataFrame:
+        """Drawn scenarios are fresh at each iteration; listed ones are the same."""
+        episodes = self._settings.episodes
+        if self._listed is not None:
+            return self._listed if episodes is None else repeat_to(self._listed, episodes)
+        rng = np.random.default_rng([self._settings.seed, iteration])
+        return DRAWN[self._source](episodes or DRAWN_EPISODES, rng, self.airport)
+
+    def description(self, model: str | None) -> dict[str, Any]:
+        """All that the results depend on, for run.json."""
+        settings = asdict(self._settings)
+        del settings["out"], settings["resume"]
+        listed = None if self._listed is None else hashlib.sha256(self._listed.to_csv().encode()).hexdigest()
+        return {
+            "settings": settings,
+            "seed": self._settings.seed,
+            "model": model,
+            "rules": self.rulebook.texts(),
+            "airport": asdict(self.airport),
+            "inputs": {"scenarios": self._source, "scenarios_sha256": listed},
+        }
+
+    def _read_scenarios(self) -> pd.DataFrame:
+        source, data = self._source, self._settings.data
+        if source != "dataset":
+            if source.isalpha() and not Path(source).exists():
+                names = ["dataset", *DRAWN]
+                raise InputError(f"--scenarios {source} is no file or set; {did_you_mean(source, names)}")
+            return read_scenarios(source, self.airport)
+        if data is None:
+            raise InputError("--scenarios dataset needs --data")
+        flights = find_flights(load_dataset(data, self.airport, split="test").scenes, self.airport)
+        scenarios, self.skipped = recorded_scenarios(flights, self.airport)
+        if scenarios.empty:
+            raise InputError(f"{data}: no recorded arrival or departure to fly again")
+        return scenarios

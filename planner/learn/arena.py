@@ -1,0 +1,54 @@
+"""The gate: a candidate replaces the incumbent only if it flies the same starts better."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+
+import pandas as pd
+from numpy.typing import NDArray
+
+SMALLEST_ROUND = 32  # games; a round has a fixed cost
+
+Player = Callable[[pd.DataFrame], NDArray]
+"""Scenarios to the return of each."""
+
+
+@dataclass(frozen=True)
+class Match:
+    wins: int = 0
+    ties: int = 0
+    losses: int = 0
+    accepted: bool | None = None
+    """None where there were no games, and so no gate."""
+
+    @property
+    def games(self) -> int:
+        return self.wins + self.ties + self.losses
+
+    @property
+    def score(self) -> float | None:
+        return (self.wins + self.ties / 2) / self.games if self.games else None
+
+
+def hold_match(candidate: Player, incumbent: Player, scenarios: pd.DataFrame, threshold: float) -> Match:
+    """Play each distinct start at most once, and stop when no further game could change the verdict.
+
+    The candidate needs `threshold` of the points, and at least one win.
+    """
+    starts = scenarios[~scenarios.drop(columns="episode").duplicated()]  # a repeat is the same game
+    if starts.empty:
+        return Match()
+    needed = round(threshold * len(starts), 9)
+    wins = ties = played = 0
+    while True:
+        points, left = wins + ties / 2, len(starts) - played
+        accepted = points >= needed and wins > 0
+        if accepted or points + left < needed or not left:
+            return Match(wins, ties, played - wins - ties, accepted)
+        fewest_to_settle = ceil(min(needed - points, points + left - needed))
+        games = starts.iloc[played : played + max(fewest_to_settle, SMALLEST_ROUND)]
+        ours, theirs = candidate(games), incumbent(games)
+        wins, ties = wins + int((ours > theirs).sum()), ties + int((ours == theirs).sum())
+        played += len(games)

@@ -1,0 +1,186 @@
+"""The loop itself. The checkpoint is written last, so whatever an iteration wrote before it can be redone."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cluster import Crew
+from models.training import Examples, Losses, Optimisation, Trainer, one_thread
+from planner.dashboard import Dashboard
+from planner.errors import InputError
+from planner.inputs import Inputs
+from planner.jobs import Piece
+from planner.learn import replay
+from planner.learn.arena import Match, hold_match
+from planner.learn.practice import practice_scenarios
+from planner.learn.progress import Progress
+from planner.model import Model, load_model, save_model
+from planner.results.reader import read_table
+from planner.results.training_log import TrainingLog
+from planner.results.writer import RunWriter
+from planner.run import Fleet
+from planner.search import SearchSettings
+from planner.settings import LearnSettings, TrainSettings
+from planner.train import clone
+
+CHECKPOINT, MODEL, LOG = "checkpoint.pt", "model.pt", "training.csv"
+BATCH = 512
+HALVING_ITERATIONS = 10  # the learning rate is a half after this many, a third after twice as many
+
+
+def learn(settings: LearnSettings) -> Path:
+    """Learn for every iteration that the folder lacks. The best model is `model.pt` in the folder."""
+    out, inputs = Path(settings.out), Inputs(settings)
+    given = None if settings.data and not settings.model else load_model(settings.model)
+    with RunWriter(out, inputs.description(given and given.digest), settings.resume) as writer:
+        progress = _starting_point(settings, given, writer.finished)
+        done = len(progress.history)
+        writer.drop_from(done)
+        log = TrainingLog(out / LOG, keep_iterations=done)
+        if done:
+            save_model(progress.model, out / MODEL)  # a kill may have left it an iteration ahead
+        if done >= settings.iterations:
+            return out
+        with (
+            Crew(progress.model.weights, settings.workers, settings.gpus) as crew,
+            Dashboard(settings.iterations, progress.history) as dashboard,
+        ):
+            fleet = Fleet(crew, progress.model, inputs, settings)
+            learner = _Learner(settings, inputs, fleet, progress, dashboard.status)
+            if not done:
+                progress.save(out / CHECKPOINT, asdict(settings))
+            for iteration in range(done, settings.iterations):
+                progress.history.append(learner.iterate(iteration, writer, log))
+                save_model(progress.model, out / MODEL)
+                progress.save(out / CHECKPOINT, asdict(settings))
+                dashboard.update(progress.history[-1])
+    return out
+
+
+def _starting_point(settings: LearnSettings, given: Model | None, finished: int) -> Progress:
+    checkpoint = Path(settings.out) / CHECKPOINT
+    if checkpoint.exists() or finished:
+        progress = Progress.load(checkpoint)
+        if finished - len(progress.history) not in (0, 1):
+            raise InputError(
+                f"{checkpoint}: it holds {len(progress.history)} iterations, the tables {finished}"
+            )
+        return progress
+    model = given or clone(TrainSettings(data=str(settings.data), out=MODEL, seed=settings.seed))
+    # A stream apart from those of the test scenarios, so that no test start is ever practised.
+    return Progress(model, np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(1,))))
+
+
+class _Learner:
+    def __init__(
+        self,
+        settings: LearnSettings,
+        inputs: Inputs,
+        fleet: Fleet,
+        progress: Progress,
+        status: Callable[[str], None],
+    ) -> None:
+        self._settings, self._airport, self._fleet = settings, inputs.airport, fleet
+        self._progress, self._status = progress, status
+
+    def iterate(self, iteration: int, writer: RunWriter, log: TrainingLog) -> dict[str, Any]:
+        """Advance the progress by one iteration, and return its row of figures."""
+        progress = self._progress
+        played, speed = self._play()
+        candidate, optimiser, losses = self._train(iteration)
+        match = self._arena(candidate)
+        if match.accepted is not False:
+            progress.model, progress.optimiser = candidate, optimiser
+
+        self._status("test")
+        figures = {**losses._asdict(), "arena_games": match.games, "arena_score": match.score}
+        extra = {name: np.nan if value is None else value for name, value in figures.items()}
+        extra["arena"] = {True: "accepted", False: "rejected", None: "ungated"}[match.accepted]
+        self._fleet.write_iteration(
+            writer, iteration, progress.model, lambda _: self._status("test"), **extra
+        )
+        tested, totals = (read_table(self._settings.out, name) for name in ("episodes", "iterations"))
+
+        shared = {"policy_loss": losses.policy_ce, "value_loss": losses.value_loss, "entropy": losses.entropy}
+        log.append(iteration, played, "play", {**shared, "simulations_per_second": speed})
+        log.append(iteration, tested, "test", {**shared, **totals[["simulations_per_second"]].iloc[0]})
+        return {
+            "iteration": iteration,
+            "success": float(tested["success"].mean()),
+            "passed": float((tested["success"] & tested["stl_satisfied"]).mean()),
+            "robustness": float(tested["stl_robustness"].mean()),
+            "steps": float(tested["steps"].mean()),
+            "accepted": match.accepted,
+            **figures,
+        }
+
+    def _play(self) -> tuple[pd.DataFrame, float]:
+        """Fill the buffer by self-play. Returns the `episodes` rows and the simulations a second."""
+        settings, progress, started = self._settings, self._progress, time.perf_counter()
+        scenarios = practice_scenarios(settings.play_episodes, progress.rng, self._airport)
+        scenarios["seed"] = progress.rng.integers(2**63, size=len(scenarios))
+        search = SearchSettings(
+            simulations=settings.play_sims,
+            root=settings.play_root,
+            explore_moves=settings.explore_moves,
+            noise=settings.noise,
+        )
+        examples: dict[int, Examples] = {}
+        rows = []
+        for piece in self._watch("play", progress.model, scenarios, search):
+            examples[piece.first] = replay.examples_of(piece.played)
+            rows.append(piece.tables["episodes"].to_pandas())
+        in_order = [examples[first] for first in sorted(examples)]
+        progress.buffer = replay.with_newest(progress.buffer, in_order, settings.buffer)
+        episodes = pd.concat(rows).sort_values("episode")
+        return episodes, episodes["simulations"].sum() / (time.perf_counter() - started)
+
+    def _train(self, iteration: int) -> tuple[Model, dict[str, Any], Losses]:
+        """Train copies of the incumbent and its optimiser, so that a rejection has nothing to undo."""
+        self._status("train")
+        settings, progress, buffer = self._settings, self._progress, self._progress.buffer
+        assert buffer is not None
+        trainer = Trainer(progress.model.weights, Optimisation(settings.value_weight, settings.weight_decay))
+        if progress.optimiser:
+            trainer.optimiser.load_state_dict(deepcopy(progress.optimiser))
+        # Each iteration's rate falls to nothing, or the noise of the last steps would decide the arena.
+        rates = np.linspace(1, 0, settings.train_steps, endpoint=False) * settings.learning_rate
+        rates /= 1 + iteration / HALVING_ITERATIONS
+        with one_thread():
+            losses = trainer.fit(
+                (replay.sample(buffer, BATCH, progress.rng), rate) for rate in rates.tolist()
+            )
+        card = {**progress.model.card, "rounds_learned": progress.model.card.get("rounds_learned", 0) + 1}
+        candidate = replace(progress.model, weights=trainer.network.weights(), card=card)
+        return candidate, trainer.optimiser.state_dict(), losses
+
+    def _arena(self, candidate: Model) -> Match:
+        settings, progress = self._settings, self._progress
+        scenarios = practice_scenarios(settings.arena_games, progress.rng, self._airport)
+        challenger, holder = (partial(self._returns, model) for model in (candidate, progress.model))
+        return hold_match(challenger, holder, scenarios, settings.arena_threshold)
+
+    def _returns(self, model: Model, scenarios: pd.DataFrame) -> NDArray:
+        search = SearchSettings(simulations=self._settings.arena_sims, root=self._settings.root)
+        pieces = sorted(self._watch("arena", model, scenarios, search), key=lambda piece: piece.first)
+        return np.concatenate([piece.tables["episodes"]["return"].to_numpy() for piece in pieces])
+
+    def _watch(
+        self, phase: str, model: Model, scenarios: pd.DataFrame, search: SearchSettings
+    ) -> Iterator[Piece]:
+        flown = 0
+        self._status(f"{phase} 0/{len(scenarios)}")
+        for piece in self._fleet.fly(model, scenarios, search):
+            flown += piece.episodes
+            self._status(f"{phase} {flown}/{len(scenarios)}")
+            yield piece

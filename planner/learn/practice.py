@@ -1,0 +1,42 @@
+"""The starts that self-play and the arena fly. None of them comes from a test split."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from planner.flight.airport import RUNWAYS, Airport, sector_of
+from planner.flight.scenarios import random_scenarios
+
+AWKWARD_SHARE = 0.5
+
+
+def practice_scenarios(count: int, rng: np.random.Generator, airport: Airport) -> pd.DataFrame:
+    """`random` scenarios, each one distinct, where some arrivals start awkwardly.
+
+    Those start anywhere, also very high or low and on any heading, so that the model learns to
+    recover from what a recorded start or a user's rule may lead to.
+    """
+    scenarios = random_scenarios(count, rng, airport)
+    arriving = scenarios["goal"].isin(RUNWAYS).to_numpy()
+    scenarios["heading"] += np.where(arriving, 0, rng.uniform(-2, 2, count))
+
+    distance, bearing = rng.uniform(0.5, 8.3, count), rng.uniform(-180, 180, count)
+    # Many real arrivals come straight in along the runway's line, and must break off to join the pattern.
+    bearing = np.where(
+        rng.random(count) < 0.2, rng.choice([0, 180], count) + rng.normal(0, 4, count), bearing
+    )
+    swing = np.where(distance < 4, rng.uniform(-180, 180, count), rng.normal(0, 35, count).clip(-100, 100))
+    x, y = distance * np.cos(np.radians(bearing)), distance * np.sin(np.radians(bearing))
+    awkward = pd.DataFrame(
+        {
+            "x": x,
+            "y": y,
+            "height": np.clip(0.38 * np.exp(rng.normal(0, 0.6, count)), 0.095, 1.6),
+            "heading": bearing + 180 + swing,
+            "start": sector_of(x, y),
+        }
+    )
+    chosen = arriving & (rng.random(count) < AWKWARD_SHARE)
+    scenarios.loc[chosen, awkward.columns] = awkward[chosen]
+    return scenarios

@@ -1,0 +1,55 @@
+"""All that learning needs to go on from the end of an iteration, and its checkpoint."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from models import checkpoint
+from models.training import Examples
+from planner.errors import InputError
+from planner.files.atomic import replacing
+from planner.model import Model
+
+KIND, FORMAT = "planner learning checkpoint", 1
+
+
+@dataclass
+class Progress:
+    model: Model
+    """The incumbent."""
+    rng: np.random.Generator
+    optimiser: dict[str, Any] | None = None
+    """As it stood when the incumbent's training ended."""
+    buffer: Examples | None = None
+    history: list[dict[str, Any]] = field(default_factory=list)
+    """A row of figures for each finished iteration."""
+
+    def save(self, path: Path, settings: dict[str, Any]) -> None:
+        content = {
+            "model": self.model.to_content(),
+            "rng": self.rng.bit_generator.state,
+            "optimiser": self.optimiser,
+            "buffer": self.buffer and [torch.from_numpy(column) for column in self.buffer],
+            "history": self.history,
+            "settings": settings,
+        }
+        with replacing(path) as temporary:
+            checkpoint.save(temporary, KIND, FORMAT, content)
+
+    @classmethod
+    def load(cls, path: Path) -> Progress:
+        try:
+            content = checkpoint.load(path, KIND, FORMAT)
+        except checkpoint.CheckpointError as error:
+            raise InputError(f"{path}: {error}") from None
+        rng = np.random.default_rng()
+        rng.bit_generator.state = content["rng"]
+        buffer = content["buffer"] and Examples(*(column.numpy() for column in content["buffer"]))
+        return cls(
+            Model.from_content(content["model"]), rng, content["optimiser"], buffer, content["history"]
+        )

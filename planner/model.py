@@ -1,0 +1,82 @@
+"""A model: the network's weights, the primitives that it chooses from, and where pilots fly."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from models import checkpoint
+from models.network import PolicyValueNetwork, Weights
+from planner.errors import InputError
+from planner.files.atomic import replacing
+from planner.flight import habits
+from planner.flight.observation import FEATURES
+from planner.flight.primitives import Primitives
+
+__all__ = ["Model", "load_model", "save_model"]
+
+KIND, FORMAT = "planner model", 1
+SHIPPED = Path(__file__).with_name("kbtp.pt")
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    weights: Weights
+    primitives: Primitives
+    habits: NDArray[np.uint8]
+    card: dict[str, Any]
+    """How it was made."""
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of everything in it that affects a flight."""
+        digest = hashlib.sha256(json.dumps([self.primitives.seconds, self.primitives.manoeuvres]).encode())
+        for array in (self.habits, *(self.weights[name] for name in sorted(self.weights))):
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+    def to_content(self) -> dict[str, Any]:
+        return {
+            "weights": {name: torch.tensor(array) for name, array in self.weights.items()},
+            "primitives": {"seconds": self.primitives.seconds, "manoeuvres": self.primitives.manoeuvres},
+            "habits": torch.tensor(self.habits),
+            "card": self.card,
+        }
+
+    @classmethod
+    def from_content(cls, content: dict[str, Any]) -> Model:
+        """Raises ValueError, or whatever a missing part leads to, unless the parts fit together."""
+        weights = {name: tensor.float().numpy() for name, tensor in content["weights"].items()}
+        model = cls(weights, Primitives(**content["primitives"]), content["habits"].numpy(), content["card"])
+        outputs = PolicyValueNetwork.from_weights(weights)(torch.ones(1, FEATURES))
+        if outputs.shape != (1, len(model.primitives) + 1):
+            raise ValueError("the network does not fit the primitives")
+        if not all(np.isfinite(array).all() for array in weights.values()):
+            raise ValueError("some weights are not finite")
+        if model.habits.shape != habits.SHAPE or model.habits.dtype != np.uint8:
+            raise ValueError("the table of pilots' habits has the wrong shape")
+        return model
+
+
+def load_model(path: str | Path | None = None) -> Model:
+    """The model in a file, or the one that ships with the package."""
+    path = SHIPPED if path is None else Path(path)
+    try:
+        return Model.from_content(checkpoint.load(path, KIND, FORMAT))
+    except checkpoint.CheckpointError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(f"{path}: the model is damaged: {str(error).splitlines()[0]}") from None
+
+
+def save_model(model: Model, path: str | Path) -> None:
+    with replacing(path) as temporary:
+        checkpoint.save(temporary, KIND, FORMAT, model.to_content())

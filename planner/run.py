@@ -1,0 +1,77 @@
+"""A run: fly the scenarios on Ray's actors, and write each iteration's tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+
+from cluster import Crew
+from planner.flight.world import FlightWorld
+from planner.inputs import Inputs
+from planner.jobs import FlightPlan, Piece
+from planner.model import Model, load_model
+from planner.results.writer import RunWriter
+from planner.search import SearchSettings
+from planner.settings import RunSettings
+
+__all__ = ["run"]
+
+
+def run(settings: RunSettings) -> Path:
+    """Fly every iteration that the folder lacks, and return the folder."""
+    inputs, model = Inputs(settings), load_model(settings.model)
+    with RunWriter(settings.out, inputs.description(model.digest), settings.resume) as writer:
+        remaining = range(writer.finished, settings.iterations)
+        if not remaining:
+            return Path(settings.out)
+        episodes = inputs.scenarios(0)["episode"].nunique()
+        total, done = episodes * settings.iterations, episodes * writer.finished
+        with (
+            Crew(model.weights, settings.workers, settings.gpus) as crew,
+            tqdm(total=total, initial=done, desc="flying", unit="episode", smoothing=0) as bar,
+        ):
+            fleet = Fleet(crew, model, inputs, settings)
+            for iteration in remaining:
+                fleet.write_iteration(writer, iteration, model, bar.update)
+    return Path(settings.out)
+
+
+class Fleet:
+    """A crew that flies scenarios with any model. `served` is the one that it was started with."""
+
+    def __init__(self, crew: Crew, served: Model, inputs: Inputs, settings: RunSettings) -> None:
+        self._crew, self._served, self._inputs, self._settings = crew, served, inputs, settings
+
+    def fly(self, model: Model, scenarios: pd.DataFrame, search: SearchSettings) -> Iterator[Piece]:
+        """The pieces of results, in any order."""
+        crew = self._crew
+        if model is not self._served:
+            crew.set_weights(model.weights)
+            self._served = model
+        world = FlightWorld(self._inputs.airport, model.primitives, self._inputs.rulebook, model.habits)
+        plan = FlightPlan(world, search, self._settings.guidance, model.digest)
+        return crew.run(plan.jobs(scenarios, crew.workers, crew.capacity))
+
+    def write_iteration(
+        self, writer: RunWriter, iteration: int, model: Model, on_flown: Callable[[int], object], **about: Any
+    ) -> None:
+        """Fly an iteration's scenarios without noise and publish its tables. `about` joins `iterations`."""
+        scenarios, skipped = self._inputs.scenarios(iteration), self._inputs.skipped
+        search = SearchSettings(simulations=self._settings.sims, root=self._settings.root)
+        about |= {
+            "model": model.digest,
+            "device": self._crew.device,
+            "workers": self._crew.workers,
+            "distinct_starts": int((~scenarios.drop(columns="episode").duplicated()).sum()),
+            "skipped": len(skipped),
+        }
+        with writer.iteration(iteration) as tables:
+            tables.add_skipped(skipped)
+            for piece in self.fly(model, scenarios, search):
+                tables.add(piece.tables, piece.first, piece.episodes)
+                on_flown(piece.episodes)
+            tables.finish(about)
