@@ -21,6 +21,7 @@ MIN, MAX, ADD, SUBTRACT, MULTIPLY, DIVIDE, POW, NEGATE, ABS, SQRT, EXP, IF_HOLDS
 """IF_HOLDS(a, b) is b where a >= 0, and -b elsewhere. MIN and MAX give b where a is NaN."""
 
 LANES = 64
+_WIDTH = np.uint64(LANES)  # with unsigned indices, numba need not check for negative ones
 MOST_DELAYS = 4096
 MOST_GATES = 200_000
 
@@ -161,10 +162,12 @@ def _run(
     rows: NDArray,
 ) -> NDArray:
     results = np.full((len(rows), samples.shape[1], len(outputs)), np.nan)
-    registers = np.repeat(constants, LANES).reshape(-1, LANES)
+    flat = np.repeat(constants, LANES)
+    registers = flat.reshape(-1, LANES)
     for first in range(0, len(rows), LANES):
         block = rows[first : first + LANES]
-        lanes, block_counts = len(block), counts[block]
+        lanes, block_counts = len(block), np.zeros(LANES, np.int64)
+        block_counts[:lanes] = counts[block]
         for lane, row in enumerate(block):
             for index in range(len(delays)):
                 registers[uint64(delays[index, 1]), lane] = states[uint64(row), uint64(delays[index, 0])]
@@ -173,11 +176,11 @@ def _run(
                 signal, register = uint64(inputs[index, 0]), uint64(inputs[index, 1])
                 for lane in range(lanes):
                     registers[register, lane] = samples[uint64(block[lane]), t, signal]
-            _apply(gates, registers, lanes)
+            _apply(gates, flat)
             for index, output in enumerate(outputs):
                 for lane in range(lanes):
                     results[first + lane, t, index] = registers[output, lane]
-            _delay(delays, feeds, registers, block_counts, t)
+            _delay(delays, feeds, flat, block_counts, t)
         for lane, row in enumerate(block):
             for index in range(len(feeds)):
                 states[uint64(row), index] = registers[uint64(delays[index, 1]), lane]
@@ -187,53 +190,58 @@ def _run(
 @njit(cache=True)
 def _delay(delays: NDArray, feeds: NDArray, registers: NDArray, counts: NDArray, t: int) -> None:
     for index in range(len(feeds)):
-        delay, feed = uint64(delays[index, 1]), uint64(feeds[index])
-        for lane in range(len(counts)):
-            old, new = registers[delay, lane], registers[feed, lane]
-            registers[delay, lane] = new if t < counts[lane] else old
+        delay, feed = _start(delays[index, 1]), _start(feeds[index])
+        for lane in range(_WIDTH):
+            old, new = registers[delay + lane], registers[feed + lane]
+            registers[delay + lane] = new if t < counts[lane] else old
 
 
 @njit(cache=True, error_model="numpy")
-def _apply(gates: NDArray, r: NDArray, lanes: int) -> None:
-    """Run the gates on the registers `r`. Unsigned indices and one loop an operation let it vectorise."""
+def _apply(gates: NDArray, r: NDArray) -> None:
+    """Run the gates. Each operation has its own loop of a fixed length, so that it is vectorised."""
     for gate in range(len(gates)):
-        op, out, a, b = gates[gate, 0], uint64(gates[gate, 1]), uint64(gates[gate, 2]), uint64(gates[gate, 3])
+        op, out, a, b = gates[gate, 0], _start(gates[gate, 1]), _start(gates[gate, 2]), _start(gates[gate, 3])
         if op == MIN:
-            for i in range(lanes):
-                r[out, i] = r[a, i] if r[a, i] < r[b, i] else r[b, i]
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] if r[a + i] < r[b + i] else r[b + i]
         elif op == MAX:
-            for i in range(lanes):
-                r[out, i] = r[a, i] if r[a, i] > r[b, i] else r[b, i]
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] if r[a + i] > r[b + i] else r[b + i]
         elif op == SUBTRACT:
-            for i in range(lanes):
-                r[out, i] = r[a, i] - r[b, i]
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] - r[b + i]
         elif op == ADD:
-            for i in range(lanes):
-                r[out, i] = r[a, i] + r[b, i]
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] + r[b + i]
         elif op == MULTIPLY:
-            for i in range(lanes):
-                r[out, i] = r[a, i] * r[b, i]
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] * r[b + i]
         elif op == DIVIDE:
-            for i in range(lanes):
-                r[out, i] = r[a, i] / r[b, i]
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] / r[b + i]
         elif op == NEGATE:
-            for i in range(lanes):
-                r[out, i] = -r[a, i]
+            for i in range(_WIDTH):
+                r[out + i] = -r[a + i]
         elif op == ABS:
-            for i in range(lanes):
-                r[out, i] = abs(r[a, i])
+            for i in range(_WIDTH):
+                r[out + i] = abs(r[a + i])
         elif op == IF_HOLDS:
-            for i in range(lanes):
-                r[out, i] = r[b, i] if r[a, i] >= 0 else -r[b, i]
+            for i in range(_WIDTH):
+                r[out + i] = r[b + i] if r[a + i] >= 0 else -r[b + i]
         elif op == SQRT:
-            for i in range(lanes):
-                r[out, i] = np.sqrt(r[a, i])
+            for i in range(_WIDTH):
+                r[out + i] = np.sqrt(r[a + i])
         elif op == EXP:
-            for i in range(lanes):
-                r[out, i] = np.exp(r[a, i])
+            for i in range(_WIDTH):
+                r[out + i] = np.exp(r[a + i])
         elif op == POW:
-            for i in range(lanes):
-                r[out, i] = r[a, i] ** r[b, i]
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] ** r[b + i]
         else:
-            for i in range(lanes):
-                r[out, i] = r[a, i]
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i]
+
+
+@njit(cache=True, inline="always")
+def _start(register: int) -> int:
+    return uint64(register) * _WIDTH
