@@ -135,10 +135,12 @@ def _best_child(tree: NDArray, at: int, exploration: float) -> int:
     weight = exploration * np.sqrt(np.float32(node["visits"]))
     best, best_score = NONE, -np.inf
     if node["untried"] != NONE:
-        best_score = node["value"] + weight * node["untried_prior"]
+        best_score = weight * node["untried_prior"]
     child = node["first_child"]
     while child != NONE:
-        score = tree[child]["q"] + weight * tree[child]["prior"] / np.float32(1 + tree[child]["visits"])
+        # Relative to the node's value, or rounding would swallow the prior's term where values are equal.
+        advantage = tree[child]["q"] - node["value"]
+        score = advantage + weight * tree[child]["prior"] / np.float32(1 + tree[child]["visits"])
         if score >= best_score:
             best, best_score = child, score
         child = tree[child]["next_sibling"]
