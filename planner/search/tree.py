@@ -187,6 +187,8 @@ def _softmax_in_place(logits: NDArray) -> None:
         else:
             logits[action] = np.exp(logits[action] - highest)
             total += logits[action]
+    if not total > 0:
+        raise FloatingPointError("the evaluator returned logits that are not finite")
     for action in range(len(logits)):
         if logits[action] > 0:
             logits[action] /= total
