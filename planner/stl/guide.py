@@ -115,10 +115,11 @@ class _Gauge:
         if not isinstance(watched, Runs):
             return (circuit.most if watched.any_of else circuit.least)(*map(self.slack, watched.parts))
         return circuit.most(
+            self._number(0),  # where the trace may end here, but cannot go on
             *(
                 circuit.least(self._gap(self._terms.negation(guard)), self._certain(watched.weights[source]))
                 for source, _, guard, _ in watched.automaton.transitions
-            )
+            ),
         )
 
     def _obligations_left(self, state: State, leaving: list[Transition], fewest: dict[State, int]) -> Wire:
