@@ -14,9 +14,8 @@ from planner.data.dataset import load_dataset
 from planner.data.flights import find_flights
 from planner.data.starts import recorded_scenarios
 from planner.errors import InputError, did_you_mean
-from planner.files.text import read_text
 from planner.flight.airport import KBTP
-from planner.flight.rulebook import Rulebook
+from planner.flight.rulebook import read_rulebook
 from planner.flight.scenario_file import read_scenarios
 from planner.flight.scenarios import paper_scenarios, random_scenarios, repeat_to
 from planner.settings import RunSettings
@@ -28,10 +27,7 @@ DRAWN_EPISODES = 256
 class Inputs:
     def __init__(self, settings: RunSettings) -> None:
         self._settings, self.airport = settings, KBTP
-        if settings.replace_rules and not settings.rules:
-            raise InputError("--replace-rules needs --rules to put in their place")
-        texts = {str(path): read_text(path) for path in settings.rules}
-        self.rulebook = Rulebook(self.airport, texts, settings.replace_rules)
+        self.rulebook = read_rulebook(self.airport, settings.rules, settings.replace_rules)
         self._source = str(settings.scenarios or ("dataset" if settings.data else "random"))
         if settings.data and not Path(settings.data).exists():
             raise InputError(f"{settings.data}: no such file or folder")

@@ -41,7 +41,8 @@ class FlightPlan:
 
     world: FlightWorld
     search: SearchSettings
-    guidance: float
+    pattern_guidance: float
+    own_guidance: float
     model: str
     """The digest of the model that the model actor serves."""
 
@@ -65,7 +66,8 @@ class FlightJob:
     def __call__(self, predict: Predict) -> Iterator[Piece]:
         plan, world = self.plan, self.plan.world
         seeds = self.scenarios["seed"].to_numpy() if "seed" in self.scenarios else None
-        pilot, starts = Pilot(world, predict, plan.guidance), world.starts(self.scenarios)
+        pilot = Pilot(world, predict, plan.pattern_guidance, plan.own_guidance)
+        starts = world.starts(self.scenarios)
         flights = play(world, pilot, starts, plan.search, max_moves=world.max_moves, seeds=seeds)
         first_rows = _first_rows(self.scenarios)
         episodes = len(first_rows) - 1

@@ -49,11 +49,12 @@ class Fleet:
     def fly(self, model: Model, scenarios: pd.DataFrame, search: SearchSettings) -> Iterator[Piece]:
         """The pieces of results, in any order."""
         crew = self._crew
-        if model is not self._served:
+        if model.weights is not self._served.weights:
             crew.set_weights(model.weights)
             self._served = model
         world = FlightWorld(self._inputs.airport, model.primitives, self._inputs.rulebook, model.habits)
-        plan = FlightPlan(world, search, self._settings.guidance, model.digest)
+        guidance = self._settings.guidance
+        plan = FlightPlan(world, search, guidance * model.pattern_guidance, guidance, model.digest)
         return crew.run(plan.jobs(scenarios, crew.workers, crew.capacity))
 
     def write_iteration(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,8 +14,8 @@ from planner.data.dataset import load_dataset
 from planner.data.demonstrations import demonstrations
 from planner.data.flights import find_flights
 from planner.errors import InputError
+from planner.files.atomic import check_writable
 from planner.flight.airport import KBTP
-from planner.flight.habits import fit_habits
 from planner.flight.observation import FEATURES, OWN_RULE_FEATURES
 from planner.flight.primitives import LIBRARIES
 from planner.flight.rulebook import Rulebook
@@ -28,17 +27,14 @@ __all__ = ["train"]
 HIDDEN = (128, 128)
 BATCH = 512
 LEARNING_RATE = 0.003
+PATTERN_GUIDANCE = 0.3
 
 
 def train(settings: TrainSettings) -> Model:
     """Clone a model and save it."""
-    out = Path(settings.out)
-    folder = next(parent for parent in out.absolute().parents if parent.exists())
-    if out.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"{out}: cannot write a model file there")
+    check_writable(Path(settings.out))
     model = clone(settings)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    save_model(model, out)
+    save_model(model, settings.out)
     return model
 
 
@@ -48,7 +44,7 @@ def clone(settings: TrainSettings) -> Model:
     shown = demonstrations(flights, KBTP, rulebook)
     if not shown.flights:
         raise InputError(f"{settings.data}: none of the {len(flights)} flights to train on keeps the rules")
-    habits = fit_habits(shown.states)
+    habits = examples.habits_of(shown)
     values, rng = examples.returns_to_go(shown, habits), np.random.default_rng(settings.seed)
 
     def batches() -> Iterator[tuple[Examples, float]]:
@@ -70,4 +66,4 @@ def clone(settings: TrainSettings) -> Model:
         "seed": settings.seed,
         "mean_policy_kl": round(losses.policy_kl, 4),
     }
-    return Model(trainer.network.weights(), primitives, habits, card)
+    return Model(trainer.network.weights(), primitives, habits, PATTERN_GUIDANCE, card)

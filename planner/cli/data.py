@@ -1,10 +1,12 @@
-"""Describe a data set, or download one of TrajAir's."""
+"""Describe a data set, score its pilots, or download one of TrajAir's."""
 
 from __future__ import annotations
 
 import argparse
 import json
 from pathlib import Path
+
+from planner.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +16,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     info.add_argument("path", type=Path, metavar="PATH", help="a data set, a split, a file, or a zip of any")
     info.add_argument("--json", action="store_true", help="print one JSON object")
 
+    rules = actions.add_parser("rules", help="score the recorded pilots by the rules", allow_abbrev=False)
+    rules.add_argument("path", type=Path, metavar="PATH", help="a data set, a split, a file, or a zip of any")
+    rules.add_argument("--rules", action="append", default=[], metavar="FILE", help="a file of more rules")
+    rules.add_argument("--replace-rules", action="store_true", help="score by the --rules alone")
+    rules.add_argument("--out", type=Path, metavar="FILE.parquet", help="save a row for each flight and rule")
+    rules.add_argument("--json", action="store_true", help="print one JSON object")
+
     fetch = actions.add_parser("fetch", help="download a TrajAir data set", allow_abbrev=False)
     fetch.add_argument("name", metavar="NAME", help="7days1, 7days2, 7days3, 7days4 or 111_days")
     fetch.add_argument("--out", type=Path, required=True, metavar="DIR", help="unpack into DIR/NAME")
@@ -22,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    {"info": _info, "fetch": _fetch}[arguments.action](arguments)
+    {"info": _info, "rules": _rules, "fetch": _fetch}[arguments.action](arguments)
     return 0
 
 
@@ -36,6 +45,32 @@ def _info(arguments: argparse.Namespace) -> None:
         return
     for name, count in counts.items():
         print(f"{name.replace('_', ' '):<22}{count:>11,}")
+
+
+def _rules(arguments: argparse.Namespace) -> None:
+    from planner.data.compliance import score_pilots
+    from planner.data.dataset import load_dataset
+    from planner.data.flights import find_flights
+    from planner.files.atomic import check_writable, replacing
+    from planner.flight.airport import KBTP
+    from planner.flight.rulebook import read_rulebook
+
+    if arguments.out:
+        check_writable(arguments.out)
+    rulebook = read_rulebook(KBTP, arguments.rules, arguments.replace_rules)
+    flights = find_flights(load_dataset(arguments.path, KBTP).scenes, KBTP)
+    if not flights:
+        raise InputError(f"{arguments.path}: no flight in it used the runway")
+    verdicts = score_pilots(flights, KBTP, rulebook)
+    if arguments.out:
+        with replacing(arguments.out) as temporary:
+            verdicts.to_parquet(temporary)
+    shares = verdicts.groupby(["kind", "rule"], as_index=False)["satisfied"].agg(flights="size", kept="mean")
+    if arguments.json:
+        print(json.dumps({"rules": shares.to_dict("records")}))
+    else:
+        print(shares.to_string(index=False, formatters={"kept": "{:.1%}".format}))
+        print("A recording that ends inside the 9 km ring cannot show `leave_high` kept.")
 
 
 def _fetch(arguments: argparse.Namespace) -> None:

@@ -18,7 +18,7 @@ COMMANDS = {
     "train": "clone a model from recorded pilots",
     "learn": "improve a model by self-play",
     "check": "score a trace by a file of rules",
-    "data": "describe or download a data set",
+    "data": "describe, score or download a data set",
 }
 
 

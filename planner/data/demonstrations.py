@@ -31,6 +31,8 @@ class Demonstrations:
     """(N, AHEAD_KM, 3): where the pilot went from there."""
     last: NDArray
     """(N,): the index of the state at which each one's flight ended."""
+    in_circuit: NDArray
+    """(N,)"""
 
     @property
     def flights(self) -> int:
@@ -39,24 +41,33 @@ class Demonstrations:
 
 def demonstrations(flights: Sequence[Flight], airport: Airport, rulebook: Rulebook) -> Demonstrations:
     paths = [_completed(flight) for flight in flights]
-    first = np.array([path[0] for path in paths]).reshape(-1, 3)
-    pairs = list(zip(flights, paths, strict=True))
-    scenarios = scenario_table(
-        start=[f.runway if f.kind == "departure" else sector_of(*path[0, :2]) for f, path in pairs],
-        goal=[str(sector_of(*path[-1, :2])) if f.kind == "departure" else f.runway for f, path in pairs],
-        **dict(zip(("x", "y", "height"), first.T, strict=True)),
-        heading=0.0,
-    )
-    starts = start_states(scenarios, airport, rulebook.width)
-    rulebook.begin(starts)
-    followed = zip(_follow(paths, starts, rulebook), paths, strict=True)
-    kept = [(states, path) for states, path in followed if states[-1, s.UNMET] == 0]
-    lengths = [len(path) for _, path in kept]
+    starts = first_states(flights, paths, airport, rulebook)
+    followed = zip(_follow(paths, starts, rulebook), paths, flights, strict=True)
+    kept = [(states, path, flight) for states, path, flight in followed if states[-1, s.UNMET] == 0]
+    lengths = [len(path) for _, path, _ in kept]
     return Demonstrations(
-        np.concatenate([starts[:0], *(states for states, _ in kept)]),
-        np.concatenate([np.empty((0, len(AHEAD_KM), 3), np.float32), *(_ahead(path) for _, path in kept)]),
+        np.concatenate([starts[:0], *(states for states, _, _ in kept)]),
+        np.concatenate([np.empty((0, len(AHEAD_KM), 3), np.float32), *(_ahead(path) for _, path, _ in kept)]),
         np.repeat(np.cumsum(lengths, dtype=int) - 1, lengths),
+        np.repeat([flight.kind == "circuit" for _, _, flight in kept], lengths),
     )
+
+
+def first_states(
+    flights: Sequence[Flight], paths: list[NDArray], airport: Airport, rulebook: Rulebook
+) -> NDArray:
+    """The state (N, S) at the start of each path. A departure's goal is the sector that its path ends in."""
+    x, y, height = np.array([path[0] for path in paths]).reshape(-1, 3).T
+    ends = np.array([path[-1] for path in paths]).reshape(-1, 3)
+    departs = np.array([flight.kind == "departure" for flight in flights], bool)
+    runway = np.array([flight.runway for flight in flights], str)
+    start = np.where(departs, runway, sector_of(x, y))
+    goal = np.where(departs, sector_of(ends[:, 0], ends[:, 1]), runway)
+    states = start_states(
+        scenario_table(start, goal, x=x, y=y, height=height, heading=0.0), airport, rulebook.width
+    )
+    rulebook.begin(states)
+    return states
 
 
 def _completed(flight: Flight) -> NDArray:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from planner.data.demonstrations import AHEAD_KM, Demonstrations
-from planner.flight import returns
 from planner.flight import signals as sig
 from planner.flight import state as s
-from planner.flight.habits import usualness
+from planner.flight.habits import ARRIVAL_STAGES, fit_habits, strangeness
 from planner.flight.observation import observe
 from planner.flight.primitives import Primitives
+from planner.flight.returns import likeness_factor, time_factor
 from planner.flight.rulebook import Rulebook
 from planner.flight.state import LONGEST_FLIGHT_S
 
@@ -22,11 +23,24 @@ PUSH_COST = 0.15  # of the value, for a push of size 1
 MISS_KM, MISS_HEIGHT_KM, MISS_SPEED = 0.04, 0.012, 6.0
 
 
+def habits_of(shown: Demonstrations) -> NDArray:
+    """The table of where pilots fly. A circuit's climb-out is no way for an arrival to join the pattern."""
+    joining = shown.states[:, s.PATTERN_TO_DO] >= ARRIVAL_STAGES - 1
+    return fit_habits(shown.states[~(shown.in_circuit & joining)])
+
+
 def returns_to_go(shown: Demonstrations, habits: NDArray) -> NDArray:
     """(N,): the return of the rest of each flight."""
-    usual = usualness(habits, shown.states, sig.signals_now(shown.states))
-    so_far = np.cumsum(np.log(returns.likeness_factor(usual, 1) * returns.time_factor(1)))
+    so_far = np.cumsum(np.log(_factor_a_second(habits, shown.states, sig.signals_now(shown.states))))
     return np.exp(so_far[shown.last] - so_far)
+
+
+@njit(cache=True)
+def _factor_a_second(habits: NDArray, states: NDArray, signals: NDArray) -> NDArray:
+    factors = np.full(len(states), time_factor(1.0))
+    for row in range(len(states)):
+        factors[row] *= likeness_factor(strangeness(habits, states[row], signals[row]), 1.0, 0.0)
+    return factors
 
 
 def draw(

@@ -7,7 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-__all__ = ["replacing", "sync"]
+from planner.errors import InputError
+
+__all__ = ["check_writable", "replacing", "sync"]
+
+
+def check_writable(path: Path) -> None:
+    """Refuse now, rather than after the work, a file that `replacing` could not write."""
+    folder = next((parent for parent in path.absolute().parents if parent.exists()), path)
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{path}: cannot write a file there")
 
 
 @contextmanager
@@ -18,6 +27,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
     Writers that choose a format by the suffix must therefore be told the format.
     """
     path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         yield temporary

@@ -1,4 +1,9 @@
-"""Where pilots fly: a table of how usual each position, height and track is at each stage of a flight."""
+"""Where pilots fly: a table of how strange each place is, for each track and each stage of a flight.
+
+Strangeness is the logarithm of how much less pilots use a place than their favourite place for
+the same stage and track, scaled to 0..1. So it is near 0 all along the pilots' usual pattern, and
+cutting a corner does not pay.
+"""
 
 from __future__ import annotations
 
@@ -16,42 +21,36 @@ DIRECTIONS = 12
 SHAPE = (ARRIVAL_STAGES + DEPARTURE_STAGES, CELLS, CELLS, LEVELS, DIRECTIONS)
 
 CENTRE_U_KM = 0.7
-REACH_KM = 4.6
-"""Recordings end about here, so a point further out is judged where its bearing crosses this circle."""
+REACH_KM = 4.4
+"""Recordings end near here, so a point further out is judged where its bearing crosses this circle."""
+_LOG_RANGE = 6.0  # a place used e^6 times less is as strange as any
 _BLUR_CELLS = (1.0, 1.0, 0.7, 0.6)
+_RARE_DIRECTION = 0.05  # of the commonest; even the favourite place for a rarer track counts as strange
 
 
 def fit_habits(states: NDArray) -> NDArray[np.uint8]:
-    """The table, from the states (N, S) of recorded flights.
-
-    A cell holds the share of its stage's samples that lie in air less used than its own, out of 255.
-    """
-    counts = np.zeros(SHAPE)
-    np.add.at(counts, tuple(_cells(states, sig.signals_now(states)).T), 1)
-    density = counts
+    """The table, in 255ths, for the states (N, S) of recorded flights."""
+    signals = sig.signals_now(states)
+    near = np.hypot(signals[:, sig.U] - CENTRE_U_KM, signals[:, sig.V]) <= REACH_KM
+    density = _count(states[near], signals[near])
     for axis, sigma in enumerate(_BLUR_CELLS, start=1):
         apart = np.abs(np.subtract.outer(*[np.arange(SHAPE[axis])] * 2))
-        apart = np.minimum(apart, DIRECTIONS - apart) if axis == len(_BLUR_CELLS) else apart
+        if axis == len(_BLUR_CELLS):  # tracks wrap round
+            apart = np.minimum(apart, DIRECTIONS - apart)
         density = np.moveaxis(np.tensordot(np.exp(-0.5 * (apart / sigma) ** 2), density, (1, axis)), 0, axis)
-    table = np.zeros(SHAPE, np.uint8)
-    for stage in np.flatnonzero(counts.sum(axis=(1, 2, 3, 4))):
-        used = counts[stage] > 0
-        at_samples = np.sort(np.repeat(density[stage][used], counts[stage][used].astype(int)))
-        table[stage] = np.round(255 * np.searchsorted(at_samples, density[stage]) / len(at_samples))
-    return table
+    peaks = density.max(axis=(1, 2, 3), keepdims=True)
+    peaks = np.maximum(peaks, _RARE_DIRECTION * peaks.max(axis=4, keepdims=True))
+    share = np.maximum(density / np.maximum(peaks, 1e-9), np.exp(-_LOG_RANGE))
+    return np.ascontiguousarray(np.round(-255 * np.log(share) / _LOG_RANGE), np.uint8)
 
 
-@njit(cache=True)
-def usualness(table: NDArray, states: NDArray, signals: NDArray) -> NDArray:
-    """From 0 to 1 (batch,), at `signals` (batch, signals) in the stage that `states` are in."""
-    cells, usual = _cells(states, signals), np.empty(len(states))
-    for row in range(len(states)):
-        stage, u, v, level, direction = cells[row]
-        usual[row] = table[stage, u, v, level, direction] / 255
-    return usual
+@njit(cache=True, inline="always")
+def strangeness(table: NDArray, state: NDArray, signals: NDArray) -> float:
+    """From 0 to 1, at one sample's `signals`, in the stage that `state` is in."""
+    return table[_cell(state, signals)] / 255
 
 
-@njit(cache=True)
+@njit(cache=True, inline="always")
 def stage_of(state: NDArray) -> int:
     """0 to 3 for the gate, final, base or downwind to come; 4 and 5 for the exit or the climb-out."""
     stages, first = (ARRIVAL_STAGES, 0) if state[s.ARRIVING] else (DEPARTURE_STAGES, ARRIVAL_STAGES)
@@ -59,13 +58,21 @@ def stage_of(state: NDArray) -> int:
 
 
 @njit(cache=True)
-def _cells(states: NDArray, signals: NDArray) -> NDArray:
-    cells = np.empty((len(states), len(SHAPE)), np.int64)
+def _count(states: NDArray, signals: NDArray) -> NDArray:
+    counts = np.zeros(SHAPE)
     for row in range(len(states)):
-        u, v = signals[row, sig.U] - CENTRE_U_KM, signals[row, sig.V]
-        scale = REACH_KM / max(np.sqrt(u * u + v * v), REACH_KM) / CELL_KM
-        cells[row, 0] = stage_of(states[row])
-        cells[row, 1], cells[row, 2] = int(u * scale + CELLS / 2 + 0.5), int(v * scale + CELLS / 2 + 0.5)
-        cells[row, 3] = min(int(signals[row, sig.HEIGHT] / LEVEL_KM + 0.5), LEVELS - 1)
-        cells[row, 4] = int((signals[row, sig.TRACK] + 360) * DIRECTIONS / 360 + 0.5) % DIRECTIONS
-    return cells
+        counts[_cell(states[row], signals[row])] += 1
+    return counts
+
+
+@njit(cache=True, inline="always")
+def _cell(state: NDArray, signals: NDArray) -> tuple[int, int, int, int, int]:
+    u, v = signals[sig.U] - CENTRE_U_KM, signals[sig.V]
+    scale = REACH_KM / max(np.sqrt(u * u + v * v), REACH_KM) / CELL_KM
+    return (
+        stage_of(state),
+        int(u * scale + CELLS / 2 + 0.5),
+        int(v * scale + CELLS / 2 + 0.5),
+        min(int(signals[sig.HEIGHT] / LEVEL_KM + 0.5), LEVELS - 1),
+        int((signals[sig.TRACK] + 360) * DIRECTIONS / 360 + 0.5) % DIRECTIONS,
+    )

@@ -70,8 +70,9 @@ def _fly(states: NDArray, actions: NDArray, offsets: NDArray) -> tuple[NDArray, 
 
 
 @njit(cache=True)
-def move(states: NDArray, stretch: Stretch, rates: NDArray, tracks: NDArray) -> None:
-    """Put `states` at the end of their stretch, which they flew at `rates` (batch, 3)."""
+def move(states: NDArray, stretch: Stretch, rates: NDArray) -> NDArray:
+    """Copies of `states` at the end of their stretch, which they flew at `rates` (batch, 3)."""
+    states = states.copy()
     for row in range(len(states)):
         state, path = states[row], stretch.positions[row]
         last = stretch.first[row] + stretch.counts[row] - 1
@@ -81,5 +82,5 @@ def move(states: NDArray, stretch: Stretch, rates: NDArray, tracks: NDArray) -> 
         state[s.X_2], state[s.Y_2] = path[max(last - 2, 0), 0], path[max(last - 2, 0), 1]
         state[s.SPEED], state[s.TURN], state[s.CLIMB] = rates[row, 0], rates[row, 1], rates[row, 2]
         state[s.HEADING] = (state[s.HEADING] + rates[row, 1] * state[s.SIDE] * seconds) % 360
-        state[s.TRACK] = tracks[row]
         state[s.ELAPSED] += seconds
+    return states

@@ -1,4 +1,8 @@
-"""The search's evaluator for flights: the network's opinion, guided by the rules."""
+"""The search's evaluator for flights: the network's opinion, corrected by rules that it has not learned.
+
+A leaf's value shrinks with what its rules still ask for. The prior leans toward the manoeuvres that
+near the next obligation, and away from those that near a breach.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +14,21 @@ from numpy.typing import NDArray
 
 from planner.flight import state as s
 from planner.flight.observation import observe
+from planner.flight.signals import signals_ahead
 from planner.flight.world import FlightWorld
+from planner.stl.guide import seconds_to_next
 
-PATTERN_WEIGHT = float(__import__("os").environ.get("PW", 0.3))
+# The costs are logarithms of a factor on the value or on the prior.
+MEETING_COST = 0.3  # of any open obligation, however near
+DISTANCE_COST = 0.03  # of each second to the next obligation; strong enough to outbid the pilots' habits
+LEVELLING_SECONDS = 300.0  # the cost of distance levels off on this scale
+LATER_COST = 3.0  # of each obligation after the next
+LARGEST_COST = 12.0  # still less than that of breaking a rule
+BREACH_COST, NEAR_BREACH_COST, NEAR_SECONDS = 10.0, 8.0, 8.0
+
+OBLIGATION_SHARE = 0.7  # of the prior, while an obligation is open
+OBLIGATION_SHARPNESS, HABIT_SHARPNESS = 40.0, 0.2
+OPEN_MIND = 0.3  # spread over all manoeuvres: a new rule may need one that the network never picks
 
 
 @dataclass(frozen=True)
@@ -20,9 +36,39 @@ class Pilot:
     world: FlightWorld
     predict: Callable[[NDArray], NDArray]
     """Features (batch, F) to action logits and the value's logit (batch, A + 1)."""
-    guidance: float
+    pattern_guidance: float = 0.0
+    """The cost of each obligation left in the airport's rules."""
+    own_guidance: float = 1.0
+    """The weight of the costs for the user's rules."""
 
     def __call__(self, states: NDArray) -> tuple[NDArray, NDArray]:
         outputs = self.predict(observe(states))
-        values = 0.5 + 0.5 * np.tanh(outputs[:, -1] / 2)
-        return outputs[:, :-1], values * np.exp(-self.guidance * PATTERN_WEIGHT * states[:, s.PATTERN_TO_DO])
+        logits, cost = outputs[:, :-1], np.logaddexp(0, -outputs[:, -1])
+        if self.pattern_guidance:
+            cost += self.pattern_guidance * states[:, s.PATTERN_TO_DO]
+        if self.own_guidance and self.world.rulebook.own:
+            cost += np.minimum(self.own_guidance * _cost(states[:, s.OWN_TO_DO]), LARGEST_COST)
+            logits = self._guided(states, logits)
+        return logits, np.exp(-cost)
+
+    def _guided(self, states: NDArray, logits: NDArray) -> NDArray:
+        primitives, weight = self.world.primitives, self.own_guidance
+        ahead = signals_ahead(states, primitives.offsets, primitives.rates)
+        to_do, slack = self.world.rulebook.foresee(states, ahead)
+        # A mixture rather than a product, so that the search can still weigh the pilots' way against it.
+        toward = _softmax(HABIT_SHARPNESS * logits - weight * OBLIGATION_SHARPNESS * _cost(to_do))
+        share = OBLIGATION_SHARE * (states[:, s.OWN_TO_DO, np.newaxis] > 0)
+        prior = (1 - share) * _softmax(logits) + share * toward + OPEN_MIND / len(primitives)
+        danger = BREACH_COST * (slack <= 0) + NEAR_BREACH_COST * np.exp(-slack / NEAR_SECONDS)
+        return np.log(prior) - weight * danger
+
+
+def _cost(to_do: NDArray) -> NDArray:
+    seconds = seconds_to_next(to_do)
+    distance = seconds / (1 + seconds / LEVELLING_SECONDS)
+    return MEETING_COST * np.ceil(to_do) + LATER_COST * np.floor(to_do) + DISTANCE_COST * distance
+
+
+def _softmax(logits: NDArray) -> NDArray:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -5,36 +5,61 @@ The factors multiply, so no cost along the way can make giving up better than go
 
 from __future__ import annotations
 
-import os
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numba import njit
+from numpy.typing import NDArray
 
-BROKEN_RULE = 0.02
-"""The factor for each rule that is broken."""
-TIME_COST = float(os.environ.get("TC", 0.0003))
-"""For each second."""
-UNUSUAL_COST = float(os.environ.get("UC", 0.004))
+from planner.flight import state as s
+from planner.flight.habits import strangeness
+from planner.flight.state import Outcome
+
+BROKEN_RULE = 1e-6
+"""The factor for each broken rule. It prunes a lost branch, yet still ranks flights that are all lost."""
+TIME_COST = 0.0001
+"""For each second. Much more, and patterns grow tighter than the pilots'."""
+STRANGE_COST = 0.004
 """For each second in air that pilots never use."""
-CHANGE_COST = float(os.environ.get("CC", 0.004))
-"""For a change of manoeuvre of size 1."""
+CHANGE_COST = 0.008
+"""For a change of manoeuvre of size 1; it grows with the square."""
 ABRUPT_CHANGE = 1.5
-_UNIT_CHANGE = np.array([10.0, 4.0, 2.5])  # of airspeed, turn and climb
 
 
-def time_factor(seconds: ArrayLike) -> NDArray:
-    return np.exp(-TIME_COST * np.asarray(seconds))
+@njit(cache=True)
+def time_factor(seconds: float) -> float:
+    return np.exp(-TIME_COST * seconds)
 
 
-def rules_factor(broken: ArrayLike) -> NDArray:
-    return np.exp(np.log(BROKEN_RULE) * np.asarray(broken))
+@njit(cache=True)
+def likeness_factor(strange: float, seconds: float, change: float) -> float:
+    """For `seconds` in air that `strange`, after a `change` of manoeuvre."""
+    return np.exp(-STRANGE_COST * strange * seconds - CHANGE_COST * change**2)
 
 
-def likeness_factor(usualness: NDArray, seconds: ArrayLike, change: ArrayLike = 0.0) -> NDArray:
-    """For `seconds` in air of that usualness, after a `change` of manoeuvre."""
-    return np.exp(-UNUSUAL_COST * (1 - usualness) * seconds - CHANGE_COST * np.square(change))
+@njit(cache=True)
+def change_of_manoeuvre(before: NDArray, after: NDArray) -> float:
+    """Between two states. A change of 20 kt, 15 degrees of bank or 500 ft/min has a size of about 1."""
+    speed, turn = (after[s.SPEED] - before[s.SPEED]) / 10, (after[s.TURN] - before[s.TURN]) / 4
+    return np.sqrt(speed**2 + turn**2 + ((after[s.CLIMB] - before[s.CLIMB]) / 2.5) ** 2)
 
 
-def change_of_manoeuvre(before: NDArray, after: NDArray) -> NDArray:
-    """The size (N,) of the change between rates (N, 3). 1 is about 20 kt, 15 degrees of bank or 500 ft/min."""
-    return np.sqrt(np.square(after - before) @ _UNIT_CHANGE**-2)
+@njit(cache=True)
+def settle(
+    states: NDArray, afters: NDArray, signals: NDArray, counts: NDArray, habits: NDArray
+) -> tuple[NDArray, NDArray]:
+    """The reward and the discount (batch,) of each step from `states` to `afters`, which keep the tally."""
+    rewards, discounts = np.zeros(len(states), np.float32), np.zeros(len(states), np.float32)
+    for row in range(len(states)):
+        before, after = states[row], afters[row]
+        middle, end = signals[row, counts[row] // 2], signals[row, counts[row] - 1]
+        strange = (strangeness(habits, before, middle) + strangeness(habits, after, end)) / 2
+        seconds, change = after[s.ELAPSED] - before[s.ELAPSED], change_of_manoeuvre(before, after)
+        likeness = likeness_factor(strange, seconds, change)
+        after[s.LIKENESS] *= likeness
+        after[s.ABRUPT_CHANGES] += change > ABRUPT_CHANGE
+        factor = likeness * time_factor(seconds)
+        if after[s.OUTCOME] == Outcome.REACHED.value:
+            rewards[row] = factor * BROKEN_RULE ** int(after[s.UNMET] - before[s.LOST])
+        elif after[s.OUTCOME] == Outcome.FLYING.value:
+            # However many rules are lost at once, a discount of 0 would end the flight.
+            discounts[row] = max(factor * BROKEN_RULE ** int(after[s.LOST] - before[s.LOST]), 1e-30)
+    return rewards, discounts

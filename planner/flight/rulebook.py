@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from planner import stl
 from planner.errors import InputError
+from planner.files.text import read_text
 from planner.flight import state as s
 from planner.flight.airport import Airport
 from planner.flight.signals import RATES, SIGNALS, signals_now
@@ -78,8 +80,7 @@ class Rulebook:
         """For each flight, the first of its `counts` samples at which its goal holds, or -1."""
         first = np.empty(len(states), int)
         for procedure, rows in self._by_procedure(states):
-            holds = procedure.at_goal.holds(signals, counts, rows)
-            first[rows] = np.where(holds.any(axis=1), holds.argmax(axis=1), -1)
+            first[rows] = procedure.at_goal.first_sample(signals, counts, rows)
         return first
 
     def extend(self, states: NDArray, signals: NDArray, counts: NDArray) -> None:
@@ -106,6 +107,13 @@ class Rulebook:
             states[:, s.OWN_SLACK] = self._own_guide.slack(states[:, self._own_columns], now)
         states[:, s.LOST], states[:, s.UNMET] = lost, unmet
 
+    def foresee(self, states: NDArray, ahead: NDArray) -> tuple[NDArray, NDArray]:
+        """The own rules' `to_do` and `slack` (batch, A), were the signals at `ahead` (batch, A, signals)."""
+        memory = np.repeat(states[:, self._own_columns], ahead.shape[1], axis=0)
+        signals = ahead.reshape(len(memory), -1)
+        to_do = self._own_guide.advise(memory, signals, np.arange(len(memory))).to_do
+        return to_do.reshape(ahead.shape[:2]), self._own_guide.slack(memory, signals).reshape(ahead.shape[:2])
+
     def _by_procedure(self, states: NDArray) -> list[tuple[Procedure, NDArray]]:
         arriving = states[:, s.ARRIVING] > 0
         return [(self.arrival, arriving.nonzero()[0]), (self.departure, (~arriving).nonzero()[0])]
@@ -126,6 +134,23 @@ class Rulebook:
                     raise InputError(f"{source}: the name {name!r} is taken by {origins[name]}; rename it")
                 own[name], origins[name] = rule, source
         return own
+
+
+def read_rulebook(airport: Airport, paths: Sequence[str | Path], replace: bool) -> Rulebook:
+    if replace and not paths:
+        raise InputError("--replace-rules needs --rules to put in their place")
+    return Rulebook(airport, {str(path): read_text(path) for path in paths}, replace)
+
+
+def explain(rules: Mapping[str, stl.Formula], signals: Mapping[str, NDArray]) -> dict[str, stl.Verdict]:
+    """Each rule's verdict on a whole flight."""
+    verdicts = {}
+    for name, rule in rules.items():
+        try:
+            verdicts[name] = rule.explain(signals)
+        except InputError as error:
+            raise InputError(f"rule {name!r} has no value on a flight: {error}") from None
+    return verdicts
 
 
 def _packaged(name: str) -> str:

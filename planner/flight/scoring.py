@@ -12,16 +12,15 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from planner.errors import InputError
 from planner.flight import returns
 from planner.flight import state as s
 from planner.flight.airport import goal_key
-from planner.flight.rulebook import SEPARATION
-from planner.flight.signals import SIGNALS, signals_of_path
+from planner.flight.rulebook import SEPARATION, explain
+from planner.flight.signals import named_signals
 from planner.flight.state import Outcome
 from planner.flight.world import FlightWorld
 from planner.search import Episode
-from planner.stl import Formula, Verdict
+from planner.stl import Verdict
 
 WELL_CLEAR_KM, WELL_CLEAR_HEIGHT_KM = 0.4572, 0.13716
 FAR_APART = 100.0
@@ -58,7 +57,7 @@ def result_tables(
         together = list(group)
         for flight in together:
             start, others = flight.played.states[0], [other for other in together if other is not flight]
-            signals = dict(zip(SIGNALS, signals_of_path(flight.path, start).T.copy(), strict=True))
+            signals = named_signals(flight.path, start)
             if others:
                 signals[SEPARATION] = _separation(flight, others)
             verdicts = explain(world.rulebook.in_force(start, bool(others)), signals)
@@ -74,25 +73,13 @@ def result_tables(
     }
 
 
-def explain(rules: dict[str, Formula], signals: dict[str, NDArray]) -> dict[str, Verdict]:
-    verdicts = {}
-    for name, rule in rules.items():
-        try:
-            verdicts[name] = rule.explain(signals)
-        except InputError as error:
-            raise InputError(f"rule {name!r} has no value on a flight: {error}") from None
-    return verdicts
-
-
 def _episode_row(flight: _Flown, success: bool, margins: list[float], speed: NDArray) -> dict[str, Any]:
     scenario, states, seconds = flight.scenario, flight.played.states, len(flight.path) - 1
-    manoeuvres = states[1:, s.SPEED : s.CLIMB + 1]
-    changes = returns.change_of_manoeuvre(manoeuvres[:-1], manoeuvres[1:])
     factors = {
         "return_goal": float(success),
-        "return_rules": float(returns.rules_factor(sum(margin < 0 for margin in margins))),
+        "return_rules": returns.BROKEN_RULE ** sum(margin < 0 for margin in margins),
         "return_likeness": float(states[-1, s.LIKENESS]),
-        "return_time": float(returns.time_factor(seconds)),
+        "return_time": returns.time_factor(float(seconds)),
     }
     return {
         "episode": scenario.episode,
@@ -104,13 +91,13 @@ def _episode_row(flight: _Flown, success: bool, margins: list[float], speed: NDA
         "outcome": Outcome(int(states[-1, s.OUTCOME])).name.lower(),
         "stl_robustness": min(margins, default=np.inf),
         "stl_satisfied": all(margin >= 0 for margin in margins),
-        "steps": len(manoeuvres),
+        "steps": len(states) - 1,
         "seconds": seconds,
         "return": float(np.prod(list(factors.values()))),
         **factors,
         "speed_mean": float(speed.mean()),
         "speed_variance": float(speed.var()),
-        "abrupt_changes": int((changes > returns.ABRUPT_CHANGE).sum()),
+        "abrupt_changes": int(states[-1, s.ABRUPT_CHANGES]),
     }
 
 

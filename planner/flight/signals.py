@@ -16,12 +16,16 @@ RATES = {
     "height": 0.0025,
     "u": 0.04,
     "v": 0.04,
-    "track": 4.0,
+    "track": 12.0,
     "speed": 1.0,
     "climb": 0.5,
     "outbound": 0.04,
 }
-"""Each signal, with about how much an aircraft can change it in a second."""
+"""Each signal, with about how much an aircraft can change it in a second.
+
+The track's rate is set high, because a turn also makes way. Otherwise a rule that names both a place
+and a track would hold the aircraft on that track, wherever the place lay.
+"""
 
 SIGNALS = tuple(RATES)
 T, X, Y, HEIGHT, U, V, TRACK, SPEED, CLIMB, OUTBOUND = range(len(SIGNALS))
@@ -64,10 +68,35 @@ def signals_now(states: NDArray) -> NDArray:
     return signals
 
 
+@njit(cache=True)
+def signals_ahead(states: NDArray, offsets: NDArray, rates: NDArray) -> NDArray:
+    """(batch, A, signals): about where each primitive would end, for a fraction of the cost of flying it."""
+    actions, seconds = offsets.shape[:2]
+    signals, lag = np.empty((len(states), actions, len(SIGNALS))), TRACK_SPAN_S / 2
+    for row in range(len(states)):
+        state = states[row]
+        cos, sin = np.cos(np.radians(state[s.HEADING])), np.sin(np.radians(state[s.HEADING]))
+        x, y = state[s.X] + state[s.WIND_X] * seconds / 1000, state[s.Y] + state[s.WIND_Y] * seconds / 1000
+        for action in range(actions):
+            out, end = signals[row, action], offsets[action, seconds - 1]
+            ahead, left, height = end[0], end[1] * state[s.SIDE], max(state[s.HEIGHT] + end[2], 0)
+            _place(out, state, x + cos * ahead - sin * left, y + sin * ahead + cos * left, height)
+            out[T] = state[s.START_T] + state[s.ELAPSED] + seconds
+            track = state[s.TRACK] + state[s.TURN] * lag + rates[action, 1] * (seconds - lag)
+            out[TRACK] = track - 360 * np.floor(track / 360 + 0.5)
+            out[SPEED], out[CLIMB] = rates[action, 0], rates[action, 2]
+    return signals
+
+
 def signals_of_path(path: NDArray, start: NDArray) -> NDArray:
     """(T, signals) for a whole flight: its `path` (T, 3) and its first state."""
     whole = Stretch(np.ascontiguousarray(path[np.newaxis], np.float32), np.array([0]), np.array([len(path)]))
     return signals_along(whole, start[np.newaxis])[0]
+
+
+def named_signals(path: NDArray, start: NDArray) -> dict[str, NDArray]:
+    """The same as a trace: each signal (T,) by its name."""
+    return dict(zip(SIGNALS, signals_of_path(path, start).T.copy(), strict=True))
 
 
 @njit(cache=True, inline="always")

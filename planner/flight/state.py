@@ -36,14 +36,14 @@ class Outcome(IntEnum):
     # 1 for an arrival and 0 for a departure, whose goal lies along this unit vector.
     ARRIVING, GOAL_X, GOAL_Y,
     OUTCOME,
-    # The product of the likeness discounts so far.
-    LIKENESS,
+    # Tallies for the results: the product of the likeness factors so far, and a count.
+    LIKENESS, ABRUPT_CHANGES,
     # The rules in force that are lost, and that would be broken if the flight ended now.
     LOST, UNMET,
     # From `stl.guide.Advice`, for the airport's rules and then for the user's.
     PATTERN_TO_DO, OWN_TO_DO, OWN_SLACK,
     MONITORS,
-) = range(30)  # fmt: skip
+) = range(31)  # fmt: skip
 
 
 def start_states(scenarios: pd.DataFrame, airport: Airport, width: int) -> NDArray[np.float32]:

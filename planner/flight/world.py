@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from planner.flight import returns
 from planner.flight import state as s
 from planner.flight.airport import Airport
-from planner.flight.habits import usualness
 from planner.flight.motion import fly, move
 from planner.flight.primitives import Primitives
+from planner.flight.returns import settle
 from planner.flight.rulebook import Rulebook
 from planner.flight.signals import TRACK, signals_along
 from planner.flight.state import LONGEST_FLIGHT_S, Outcome, start_states
@@ -45,28 +44,14 @@ class FlightWorld:
         """Fly one primitive. The reward is 1 at the goal; rules, likeness and time discount it."""
         stretch, outcomes = fly(states, actions, self.primitives)
         signals = signals_along(stretch, states)
-        goal_sample = self.rulebook.goal_samples(states, signals, stretch.counts)
-        reached = goal_sample >= 0
-        counts = np.where(reached, goal_sample + 1, stretch.counts)
-        rows, rates = np.arange(len(states)), self.primitives.rates[actions]
-        at_end = signals[rows, counts - 1]
-
-        after = states.copy()
-        move(after, stretch._replace(counts=counts), rates, at_end[:, TRACK])
+        at_goal = self.rulebook.goal_samples(states, signals, stretch.counts)
+        counts = np.where(at_goal < 0, stretch.counts, at_goal + 1)
+        outcomes[at_goal >= 0] = Outcome.REACHED
+        after = move(states, stretch._replace(counts=counts), self.primitives.rates[actions])
+        after[:, s.TRACK], after[:, s.OUTCOME] = signals[np.arange(len(states)), counts - 1, TRACK], outcomes
         self.rulebook.extend(after, signals, counts)
         self.rulebook.advise(after)
-        after[:, s.OUTCOME] = np.where(reached, Outcome.REACHED, outcomes)
-
-        seconds = after[:, s.ELAPSED] - states[:, s.ELAPSED]
-        usual = (
-            usualness(self.habits, states, signals[rows, counts // 2]) + usualness(self.habits, after, at_end)
-        ) / 2
-        change = returns.change_of_manoeuvre(states[:, s.SPEED : s.CLIMB + 1], rates)
-        likeness = returns.likeness_factor(usual, seconds, change)
-        after[:, s.LIKENESS] *= likeness
-        newly_broken = np.where(reached, after[:, s.UNMET], after[:, s.LOST]) - states[:, s.LOST]
-        factor = likeness * returns.time_factor(seconds) * returns.rules_factor(newly_broken)
-        return Step(after, factor * reached, factor * (after[:, s.OUTCOME] == Outcome.FLYING))
+        return Step(after, *settle(states, after, signals, counts, self.habits))
 
     def path(self, episode: Episode) -> NDArray[np.float32]:
         """(T, 3): x, y and height at each second of a flight that was played."""

@@ -42,7 +42,7 @@ def learn(settings: LearnSettings) -> Path:
     """Learn for every iteration that the folder lacks. The best model is `model.pt` in the folder."""
     out, inputs = Path(settings.out), Inputs(settings)
     given = None if settings.data and not settings.model else load_model(settings.model)
-    with RunWriter(out, inputs.description(given and given.digest), settings.resume) as writer:
+    with RunWriter(out, inputs.description(given.digest if given else None), settings.resume) as writer:
         progress = _starting_point(settings, given, writer.finished)
         done = len(progress.history)
         writer.drop_from(done)
@@ -134,10 +134,11 @@ class _Learner:
             root=settings.play_root,
             explore_moves=settings.explore_moves,
             noise=settings.noise,
+            detours=settings.detours,
         )
         examples: dict[int, Examples] = {}
         rows = []
-        for piece in self._watch("play", progress.model, scenarios, search):
+        for piece in self._watch("play", replace(progress.model, pattern_guidance=0.0), scenarios, search):
             examples[piece.first] = replay.examples_of(piece.played)
             rows.append(piece.tables["episodes"].to_pandas())
         in_order = [examples[first] for first in sorted(examples)]
@@ -161,7 +162,9 @@ class _Learner:
                 (replay.sample(buffer, BATCH, progress.rng), rate) for rate in rates.tolist()
             )
         card = {**progress.model.card, "rounds_learned": progress.model.card.get("rounds_learned", 0) + 1}
-        candidate = replace(progress.model, weights=trainer.network.weights(), card=card)
+        candidate = replace(
+            progress.model, weights=trainer.network.weights(), pattern_guidance=0.0, card=card
+        )
         return candidate, trainer.optimiser.state_dict(), losses
 
     def _arena(self, candidate: Model) -> Match:

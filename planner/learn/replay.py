@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.training import Examples
+from planner.flight import state as s
 from planner.flight.observation import observe
 from planner.search import Episode
 
-TRUST_IN_OUTCOME = float(__import__("os").environ.get("LAM", 0.7))
-"""The lambda of a TD(lambda) return. Below 1, a random move late in a flight taints less of it."""
+TRUST_IN_OUTCOME = 0.9
+"""The lambda of a TD(lambda) return: the rest of a value's target is the search's own estimate."""
 
 
 def examples_of(played: Sequence[Episode]) -> Examples:
@@ -25,10 +26,13 @@ def examples_of(played: Sequence[Episode]) -> Examples:
 
 
 def _value_targets(episode: Episode) -> NDArray:
-    targets, ahead = np.empty_like(episode.values), 0.0
+    # What follows a move that the search did not favour says little about the state before it.
+    favour = episode.policies[np.arange(len(episode.actions)), episode.actions] / episode.policies.max(axis=1)
+    targets, ahead, trust = np.empty_like(episode.values), 0.0, TRUST_IN_OUTCOME * favour
+    trust[episode.states[:-1, s.OWN_TO_DO] > 0] = 1  # there, guidance has bent the search's values
     for move in reversed(range(len(targets))):
         flown = episode.rewards[move] + episode.discounts[move] * ahead
-        ahead = targets[move] = TRUST_IN_OUTCOME * flown + (1 - TRUST_IN_OUTCOME) * episode.values[move]
+        ahead = targets[move] = trust[move] * flown + (1 - trust[move]) * episode.values[move]
     return targets
 
 

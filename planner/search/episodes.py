@@ -12,6 +12,7 @@ from planner.search.root import Decision, decide
 from planner.search.settings import SearchSettings
 from planner.search.world import Evaluate, Step, World
 
+LONGEST_DETOUR = 8
 MOST_SLOTS = 1024
 MOST_NODES = 2**18  # in one batch of trees, which bounds its memory whatever the simulations
 
@@ -49,18 +50,20 @@ def play(
     An episode ends at a discount of zero, where no action is legal, or after `max_moves`. It depends
     on its start and its seed alone. Without `seeds` nothing is explored.
     """
+    if max_moves < 1:
+        raise ValueError(f"max_moves must be at least 1, not {max_moves}")
     slots = max(1, min(slots, len(starts), MOST_NODES // (settings.simulations + 1)))
     log = _Log(slots, max_moves, starts)
     playing: dict[int, int] = {}  # slot -> index of the start
     finished: dict[int, Episode] = {}
     rngs: dict[int, np.random.Generator] = {}
     free, begun, yielded = list(range(slots)), 0, 0
-    ended = np.zeros(slots, bool)
+    ended, detours = np.zeros(slots, bool), _Detours(slots, settings.detours)
 
     while yielded < len(starts):
         while free and begun < len(starts):
             slot = free.pop()
-            playing[slot], ended[slot] = begun, False
+            playing[slot], ended[slot], detours.moves_left[slot] = begun, False, 0
             log.begin(slot, starts[begun])
             if seeds is not None:
                 rngs[slot] = np.random.default_rng(seeds[begun])
@@ -75,6 +78,9 @@ def play(
             states = log.current(moving)
             own_rngs = [rngs[slot] for slot in moving] if rngs else None
             decision = decide(world, evaluate, states, settings, own_rngs, log.moves[moving])
+            if own_rngs and settings.detours:
+                allowed = np.ones_like(decision.policies, bool) if legal is None else legal[~ended[active]]
+                detours.override(decision.actions, moving, allowed, own_rngs)
             step = world.step(states, decision.actions)
             log.record(moving, decision, step)
             ended[moving] = (step.discounts == 0) | (log.moves[moving] == max_moves)
@@ -85,6 +91,26 @@ def play(
         while yielded in finished:
             yield finished.pop(yielded)
             yielded += 1
+
+
+class _Detours:
+    """Random actions held for several moves, which reach states that noise on single moves never does."""
+
+    def __init__(self, slots: int, chance: float) -> None:
+        self._chance = chance
+        self._actions, self.moves_left = np.zeros((2, slots), int)
+
+    def override(
+        self, actions: NDArray, slots: NDArray, legal: NDArray, rngs: list[np.random.Generator]
+    ) -> None:
+        for row, (slot, rng) in enumerate(zip(slots, rngs, strict=True)):
+            if not self.moves_left[slot] and rng.random() < self._chance:
+                self._actions[slot] = rng.integers(legal.shape[1])
+                self.moves_left[slot] = rng.integers(1, LONGEST_DETOUR + 1)
+            if self.moves_left[slot]:
+                self.moves_left[slot] -= 1
+                if legal[row, self._actions[slot]]:
+                    actions[row] = self._actions[slot]
 
 
 class _Log:

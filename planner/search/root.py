@@ -128,7 +128,7 @@ def _completed_q_bonus(trees: Trees) -> NDArray:
 
 def _normalised(values: NDArray) -> NDArray:
     above_least = values - values.min(axis=1, keepdims=True)
-    return above_least / np.maximum(above_least.max(axis=1, keepdims=True), 1e-9)
+    return above_least / np.maximum(above_least.max(axis=1, keepdims=True), 1e-30)
 
 
 def _softmax(logits: NDArray) -> NDArray:

@@ -17,3 +17,11 @@ class SearchSettings:
     """For this many moves of an episode the action is drawn at random. Then the temperature is zero."""
     noise: float = 0.0
     """The share of PUCT's root prior that is Dirichlet noise."""
+    detours: float = 0.0
+    """The chance, at each move, of ignoring the search and holding a random action for a while."""
+
+    def __post_init__(self) -> None:
+        if self.root not in ("puct", "gumbel"):
+            raise ValueError(f"root must be 'puct' or 'gumbel', not {self.root!r}")
+        if self.simulations < 0 or self.cpuct < 0 or not (0 <= self.noise <= 1 and 0 <= self.detours <= 1):
+            raise ValueError(f"a setting is negative, or a chance is above 1: {self}")

@@ -68,6 +68,8 @@ class Trees:
             self._nodes, self._priors, self._q_range, root_actions, self.size, self._cpuct
         )
         step = self._world.step(self._states[parents, self._rows], actions)
+        if not np.isfinite(step.rewards + step.discounts).all():
+            raise FloatingPointError("the world returned a reward or a discount that is not finite")
         logits, values, stuck = self._assess(step.states)
         self._states[self.size], self._priors[self.size] = step.states, logits
         discounts = np.where(stuck, 0, step.discounts).astype(np.float32)
@@ -78,7 +80,7 @@ class Trees:
         """The visits and the Q of each root action (batch, A). Q is 0 where there are no visits."""
         return _root_statistics(self._nodes, self.root_logits.shape[1])
 
-    def _assess(self, states: NDArray) -> tuple[NDArray, NDArray, NDArray | bool]:
+    def _assess(self, states: NDArray) -> tuple[NDArray, NDArray, NDArray | np.bool_]:
         """Logits with illegal actions at -inf, values, and which states have no legal action."""
         logits, values = self._evaluate(states)
         values = np.ascontiguousarray(values, np.float32)
@@ -86,7 +88,7 @@ class Trees:
             raise FloatingPointError("the evaluator returned a value that is not finite")
         legal = self._world.legal(states)
         if legal is None:
-            return logits, values, False
+            return logits, values, np.False_
         # A legal action stays possible even where the prior puts all of its mass on illegal ones.
         return np.where(legal, np.maximum(logits, -1e4), -np.inf), values, ~legal.any(axis=1)
 
@@ -105,7 +107,7 @@ def _select(
     for row in range(len(nodes)):
         tree = nodes[row]
         # Scaling exploration by the range of Q is the same as normalising every Q.
-        exploration = np.float32(cpuct * max(q_range[row, 1] - q_range[row, 0], 1e-9))
+        exploration = np.float32(cpuct * max(q_range[row, 1] - q_range[row, 0], 1e-30))
         at = ROOT
         while True:
             if tree[at]["untried"] == UNRANKED:

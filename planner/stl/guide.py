@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from planner.stl.automaton import State, Transition, is_obligation
@@ -77,10 +78,26 @@ class Condition:
         wiring = Wiring(signals, 1.0)
         self._netlist = wiring.circuit.reading([wiring.value(wiring.terms.of(formula))])
 
-    def holds(self, samples: NDArray, counts: NDArray, rows: NDArray) -> NDArray[np.bool_]:
-        """(rows, T), for `samples` (batch, T, signals). False past each row's count."""
-        margins = self._netlist.run(np.empty((len(samples), 0), np.float32), samples, counts, rows)[..., 0]
-        return (margins >= 0) & (np.arange(samples.shape[1]) < counts[rows, np.newaxis])
+    def first_sample(self, samples: NDArray, counts: NDArray, rows: NDArray) -> NDArray:
+        """For `rows` of `samples` (batch, T, signals), where it first holds within `counts`, or -1."""
+        margins = self._netlist.run(np.empty((len(samples), 0), np.float32), samples, counts, rows)
+        return _first_holding(margins, counts[rows])
+
+
+@njit(cache=True)
+def _first_holding(margins: NDArray, counts: NDArray) -> NDArray:
+    first = np.full(len(counts), -1)
+    for row in range(len(counts)):
+        for sample in range(counts[row] - 1, -1, -1):
+            if margins[row, sample, 0] >= 0:
+                first[row] = sample
+    return first
+
+
+def seconds_to_next(to_do: NDArray) -> NDArray:
+    """The distance to the next obligation that a `to_do` stands for."""
+    share = to_do - np.floor(to_do)
+    return HALF_WAY_SECONDS * share / (1 - share)
 
 
 class _Gauge:

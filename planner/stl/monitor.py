@@ -42,7 +42,7 @@ class Monitor:
         return self._initial.copy()
 
     def extend(self, state: NDArray, signals: Mapping[str, ArrayLike]) -> NDArray[np.float64]:
-        """The state after more samples. Signals (T,) or (batch, T) go with states (size,) or (batch, size)."""
+        """The state (size,) or states (batch, size) after more samples, (T,) or (batch, T) a signal."""
         missing = [name for name in self._signals if name not in signals]
         if missing or not signals:
             raise InputError(f"the trace lacks the signal {missing[0]!r}" if missing else "no signals given")

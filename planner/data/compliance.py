@@ -1,0 +1,28 @@
+"""Score recorded pilots by the same rules, and the same code, as planned flights."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from planner.data.demonstrations import first_states
+from planner.data.flights import Flight
+from planner.flight.airport import Airport
+from planner.flight.rulebook import Rulebook, explain
+from planner.flight.signals import named_signals
+
+COLUMNS = ["split", "scene", "aircraft", "first_frame", "kind", "runway"]
+VERDICT_COLUMNS = ["rule", "robustness", "satisfied", "t", "predicate"]
+
+
+def score_pilots(flights: Sequence[Flight], airport: Airport, rulebook: Rulebook) -> pd.DataFrame:
+    """A row for each flight and rule, judged on the positions as they were recorded."""
+    starts = first_states(flights, [flight.path for flight in flights], airport, rulebook)
+    rows = []
+    for flight, start in zip(flights, starts, strict=True):
+        which = flight.scene.split, flight.scene.name, flight.aircraft, flight.first_frame
+        for name, verdict in explain(rulebook.in_force(start), named_signals(flight.path, start)).items():
+            judged = name, verdict.robustness, verdict.robustness >= 0, verdict.sample, verdict.predicate
+            rows.append((*which, flight.kind, flight.runway, *judged))
+    return pd.DataFrame(rows, columns=COLUMNS + VERDICT_COLUMNS).astype({"t": "Int64"})
