@@ -33,8 +33,8 @@ def report(run: Path, arguments: argparse.Namespace) -> None:
         return
     print(format_summary(summary))
     print(
-        f"Iteration {iteration}: {totals.episodes:,} episodes from {totals.distinct_starts:,} distinct starts in "
-        f"{totals.seconds:.1f} s, {totals.simulations_per_second:,.0f} simulations a second."
+        f"Iteration {iteration}: {totals.episodes:,} episodes from {totals.distinct_starts:,} distinct "
+        f"starts in {totals.seconds:.1f} s, {totals.simulations_per_second:,.0f} simulations a second."
     )
     if totals.skipped:
         print(f"Not flown: {totals.skipped:,}; the table `skipped` says why.")

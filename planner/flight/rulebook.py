@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -48,8 +49,8 @@ class Rulebook:
         self._replace, self._own_texts = replace, dict(own or {})
         self.arrival, self.departure = self._procedure("arrival.stl"), self._procedure("departure.stl")
         self._separation = stl.parse_rules(_packaged("separation.stl"), "separation.stl")
-        self.own = self._parse_own()
-        self._own_guide = Guide(self.own, RATES)
+        self.own, sources = self._parse_own()
+        self._own_guide = Guide({f"{sources[n]}: rule {n!r}": rule for n, rule in self.own.items()}, RATES)
 
         pattern_end = s.MONITORS + max(len(self.arrival.guide.initial), len(self.departure.guide.initial))
         self.width = pattern_end + len(self._own_guide.initial)
@@ -124,16 +125,21 @@ class Rulebook:
         goal = parsed.named["goal"]
         return Procedure(text, goal, parsed.rules, Condition(goal, SIGNALS), Guide(parsed.rules, RATES))
 
-    def _parse_own(self) -> dict[str, stl.Formula]:
+    def _parse_own(self) -> tuple[dict[str, stl.Formula], dict[str, str]]:
+        """The user's rules, and where each rule in force comes from."""
         airport_rules = {} if self._replace else {**self.arrival.rules, **self.departure.rules}
         origins = dict.fromkeys([*airport_rules, *self._separation.rules], "the airport's rules")
         own = {}
         for source, text in self._own_texts.items():
             for name, rule in stl.parse_rules(text, source, SIGNALS, self._constants).rules.items():
+                if name in origins and re.fullmatch(
+                    r"rule(_\d+)?", name
+                ):  # the parser's name, not the user's
+                    name = f"{source}:{name}"
                 if name in origins:
                     raise InputError(f"{source}: the name {name!r} is taken by {origins[name]}; rename it")
                 own[name], origins[name] = rule, source
-        return own
+        return own, origins
 
 
 def read_rulebook(airport: Airport, paths: Sequence[str | Path], replace: bool) -> Rulebook:

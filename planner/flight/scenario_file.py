@@ -26,7 +26,7 @@ LIMITS = {
     "speed": (15, 75, "m/s"),
     "t": (0, 86_400, "seconds"),
 }
-STRONGEST_WIND = 20.0
+STRONGEST_WIND = 14.0  # in more, the steepest turns swing the track by over 12 degrees a second
 THRESHOLD_KM = 0.05
 ON_THE_GROUND_KM = 0.005
 LINED_UP_DEGREES = 15.0

@@ -40,12 +40,13 @@ class Advice(NamedTuple):
 class Guide:
     """Follows several rules on a batch of traces, in states (batch, size) that the caller keeps.
 
+    `rules` are keyed by what a message should call them.
     `rates` names the signals, in the order of the samples, with how much each can change in a second.
     """
 
     def __init__(self, rules: Mapping[str, Formula], rates: Mapping[str, float], dt: float = 1.0) -> None:
         wiring = Wiring(list(rates), dt)
-        watched = [wiring.watch(formula, f"rule {name!r}") for name, formula in rules.items()]
+        watched = [wiring.watch(formula, name) for name, formula in rules.items()]
         gauge, circuit = _Gauge(wiring, rates), wiring.circuit
         outputs = [
             circuit.total(*(gauge.count_if_broken(wiring.highest(rule)) for rule in watched)),

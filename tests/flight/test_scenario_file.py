@@ -80,7 +80,7 @@ def test_thresholds_are_the_airports_own(read):
         (DEPARTURE | {"height": 0.3}, "starts on its threshold"),
         (DEPARTURE | {"heading": 260}, "not by the compass"),
         (ARRIVAL | {"speed": 90}, "from 15 to 75 m/s"),
-        (ARRIVAL | {"wind_x": 15, "wind_y": -15}, "over the limit of 20 m/s"),
+        (ARRIVAL | {"wind_x": 15, "wind_y": -15}, "over the limit of 14 m/s"),
         (ARRIVAL | {"t": -1}, "t is -1"),
         (ARRIVAL | {"t": 1.5}, "whole seconds"),
         (ARRIVAL | {"episode": ""}, "episode is blank"),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from planner.search import SearchSettings, episodes, play
+from planner.search import SearchSettings, Step, episodes, play
 from tests.search.worlds import as_states, both_roots, random_graph, treadmill
 
 
@@ -82,3 +82,27 @@ def test_many_simulations_get_fewer_slots_so_that_memory_stays_bounded(monkeypat
 
 def test_no_starts_give_no_episodes():
     assert played(treadmill(2), []) == []
+
+
+def test_detours_hold_a_random_legal_action_that_the_search_did_not_choose():
+    class Corridor:
+        def legal(self, states):
+            return np.tile([True, True, True, False], (len(states), 1))
+
+        def step(self, states, actions):
+            return Step(states + 1, np.zeros(len(states)), np.ones(len(states)))
+
+    def prefer_first(states):
+        return np.tile([9.0, 0, 0, 0], (len(states), 1)), np.zeros(len(states))
+
+    def actions(slots, **how):
+        settings = SearchSettings(simulations=0, **how)
+        starts, seeds = np.zeros((20, 1)), range(20)
+        played = play(Corridor(), prefer_first, starts, settings, max_moves=50, seeds=seeds, slots=slots)
+        return np.array([episode.actions for episode in played])
+
+    wandering = actions(20, detours=0.1)
+    assert not actions(20).any()
+    assert set(wandering.flat) == {0, 1, 2}
+    assert (wandering[:, 1:] == wandering[:, :-1])[wandering[:, 1:] > 0].mean() > 0.6
+    assert np.array_equal(wandering, actions(3, detours=0.1))

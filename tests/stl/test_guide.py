@@ -189,11 +189,10 @@ def test_only_the_chosen_rows_advance_and_each_by_its_own_count():
     assert np.array_equal(states[1], guide.initial)
 
 
-def test_a_condition_holds_sample_by_sample_up_to_each_count():
+def test_a_condition_is_found_at_its_first_sample_within_each_count():
     condition = Condition(stl.parse("x > 1 and y < 1"), ["x", "y"])
-    samples = np.array([[[0, 0], [2, 0], [2, 0]], [[2, 2], [1, 0], [2, 0]]], float)
-    holds = condition.holds(samples, np.array([2, 3]), np.array([1, 0]))
-    assert holds.tolist() == [[False, True, True], [False, True, False]]
+    samples = np.array([[[0, 0], [0, 0], [2, 0]], [[2, 2], [1, 0], [2, 0]]], float)
+    assert condition.first_sample(samples, np.array([2, 3]), np.array([1, 0])).tolist() == [1, -1]
 
 
 def test_advice_on_random_rules_is_never_nan_and_agrees_with_their_monitors():

@@ -1,0 +1,46 @@
+"""Worlds and flights for tests, with no model."""
+
+import numpy as np
+
+from planner.flight import habits
+from planner.flight.airport import KBTP, sector_of
+from planner.flight.primitives import LIBRARIES
+from planner.flight.rulebook import Rulebook
+from planner.flight.scenarios import scenario_table
+from planner.flight.scoring import result_tables
+from planner.flight.world import FlightWorld
+from planner.search import Episode
+
+
+def make_world(rules=None, airport=KBTP, library="standard", replace=False):
+    rulebook = Rulebook(airport, rules and {"own.stl": rules}, replace)
+    return FlightWorld(airport, LIBRARIES[library], rulebook, np.zeros(habits.SHAPE, np.uint8))
+
+
+def arrival(x, y, height, heading, goal="R1", **columns):
+    return scenario_table([str(sector_of(x, y))], [goal], x=x, y=y, height=height, heading=heading, **columns)
+
+
+def departure(goal, **columns):
+    return scenario_table(["R1"], [goal], x=0.0, y=0.0, height=0.0, heading=0.0, **columns)
+
+
+def fly_by_hand(world, scenario, manoeuvres):
+    """Fly (kt, bank, ft/min) in turn, and hold the last until the flight ends."""
+    states, actions, rewards, discounts = [world.starts(scenario)[0]], [], [], []
+    while not discounts or discounts[-1]:
+        actions.append(world.primitives.manoeuvres.index(manoeuvres[min(len(actions), len(manoeuvres) - 1)]))
+        step = world.step(states[-1][np.newaxis], np.array(actions[-1:]))
+        for log, column in zip((states, rewards, discounts), step, strict=True):
+            log.append(column[0])
+    return Episode(*map(np.array, (states, actions, rewards, discounts, [], [])))
+
+
+def tables(world, scenarios, played):
+    return {name: table.to_pandas() for name, table in result_tables(world, scenarios, played, 0, "").items()}
+
+
+def score_by_hand(world, scenario, manoeuvres):
+    """The `episodes` row, the `rules` rows by name, and the trajectory."""
+    found = tables(world, scenario, [fly_by_hand(world, scenario, manoeuvres)])
+    return found["episodes"].iloc[0], found["rules"].set_index("rule"), found["trajectories"]
