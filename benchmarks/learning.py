@@ -23,9 +23,11 @@ FRESH_SEED = 1000
 def measure(model, out, episodes, sims):
     run(RunSettings(out=out, model=model, episodes=episodes, sims=sims, seed=FRESH_SEED))
     grades = examine(out)
+    passed, pilot_like = grades[["passed", "pilot_like"]].mean()
     return (
-        f"{sims} simulations: pass {grades['passed'].mean():.1%}, pilot-like {grades['pilot_like'].mean():.1%}, "
-        f"return {read_table(out, 'episodes')['return'].mean():.3f}, overclaimed {grades['overclaimed'].sum()}"
+        f"{sims} simulations: pass {passed:.1%}, pilot-like {pilot_like:.1%}, "
+        f"return {read_table(out, 'episodes')['return'].mean():.3f}, "
+        f"overclaimed {grades['overclaimed'].sum()}"
     )
 
 
@@ -49,9 +51,8 @@ def main():
                         out=out, model=cloned, iterations=arguments.iterations, play_root=root, seed=seed
                     )
                 )
-                print(
-                    f"seed {seed}, {root}: cloning {cloning:.0f} s, learning {time.perf_counter() - started:.0f} s"
-                )
+                learning = time.perf_counter() - started
+                print(f"seed {seed}, {root}: cloning {cloning:.0f} s, learning {learning:.0f} s")
                 for sims in (0, 50):
                     print(
                         "  " + measure(out / "model.pt", f"{out}-{sims}", arguments.episodes, sims),

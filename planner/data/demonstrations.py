@@ -118,8 +118,6 @@ def _put_on_path(states: NDArray, path: NDArray, signals: NDArray) -> None:
     velocity = np.gradient(path, axis=0) * 1000
     heading = np.degrees(np.unwrap(np.arctan2(velocity[:, 1], velocity[:, 0])))
     states[:, s.X : s.HEIGHT + 1], states[:, s.ELAPSED] = path, np.arange(len(path))
-    states[:, s.X_1 : s.Y_1 + 1] = path[:, :2] - velocity[:, :2] / 1000
-    states[:, s.X_2 : s.Y_2 + 1] = path[:, :2] - 2 * velocity[:, :2] / 1000
     states[:, s.HEADING], states[:, s.TRACK] = heading % 360, signals[:, sig.TRACK]
     states[:, s.SPEED], states[:, s.CLIMB] = np.hypot(velocity[:, 0], velocity[:, 1]), velocity[:, 2]
     states[:, s.TURN] = np.gradient(heading) * states[:, s.SIDE]

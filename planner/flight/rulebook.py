@@ -21,6 +21,7 @@ from planner.stl.guide import FAR_SECONDS, Condition, Guide
 
 STANDARD_PATTERN_KM = 0.3048
 SEPARATION = "separation"
+_UNNAMED = re.compile(r"rule(_\d+)?")  # what the parser calls bare formulas, anew in each file
 
 
 @dataclass(frozen=True)
@@ -132,9 +133,7 @@ class Rulebook:
         own = {}
         for source, text in self._own_texts.items():
             for name, rule in stl.parse_rules(text, source, SIGNALS, self._constants).rules.items():
-                if name in origins and re.fullmatch(
-                    r"rule(_\d+)?", name
-                ):  # the parser's name, not the user's
+                if name in origins and _UNNAMED.fullmatch(name):
                     name = f"{source}:{name}"
                 if name in origins:
                     raise InputError(f"{source}: the name {name!r} is taken by {origins[name]}; rename it")

@@ -13,8 +13,9 @@ from planner.search.settings import SearchSettings
 from planner.search.world import Evaluate, Step, World
 
 LONGEST_DETOUR = 8
+_LEAST_STATE_BYTES = 256  # a node has statistics and priors too, however small its state
 MOST_SLOTS = 1024
-MOST_NODES = 2**18  # in one batch of trees, which bounds its memory whatever the simulations
+MOST_STATE_BYTES = 2**26  # in one batch, which bounds its memory whatever the simulations and the states
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def play(
     """
     if max_moves < 1:
         raise ValueError(f"max_moves must be at least 1, not {max_moves}")
-    slots = max(1, min(slots, len(starts), MOST_NODES // (settings.simulations + 1)))
+    slot_bytes = (settings.simulations + max_moves + 2) * max(starts[:1].nbytes, _LEAST_STATE_BYTES)
+    slots = max(1, min(slots, len(starts), MOST_STATE_BYTES // slot_bytes))
     log = _Log(slots, max_moves, starts)
     playing: dict[int, int] = {}  # slot -> index of the start
     finished: dict[int, Episode] = {}

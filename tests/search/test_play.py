@@ -73,7 +73,7 @@ def test_finished_slots_are_refilled_at_once():
 
 
 def test_many_simulations_get_fewer_slots_so_that_memory_stays_bounded(monkeypatch):
-    monkeypatch.setattr(episodes, "MOST_NODES", 100)
+    monkeypatch.setattr(episodes, "MOST_STATE_BYTES", 4 * 27 * 256)
     world = treadmill(2)
     world.evaluate = Mock(wraps=world.evaluate)
     assert len(played(world, [0] * 9, max_moves=1, simulations=24)) == 9
