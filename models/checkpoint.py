@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 LARGEST_BYTES = 4 * 2**30
+_FOLDER_ATTRIBUTE = 0x10
 
 
 class CheckpointError(ValueError):
@@ -39,6 +40,9 @@ def _check_archive(path: Path) -> None:
         with zipfile.ZipFile(path) as archive:
             too_large = sum(member.file_size for member in archive.infolist()) > LARGEST_BYTES
             damaged = not too_large and archive.testzip()
+            # No checksum covers this bit, and torch would leave such a member's tensor uninitialised.
+            if any(member.external_attr & _FOLDER_ATTRIBUTE for member in archive.infolist()):
+                raise zipfile.BadZipFile("a member is marked as a folder")
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise CheckpointError(str(error.strerror).lower()) from error
     except Exception as error:
