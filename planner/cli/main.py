@@ -7,7 +7,6 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from cluster.errors import CrewError, ResourceError
 from planner import __version__
 from planner.errors import InputError
 
@@ -38,6 +37,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    from cluster import CrewError, ResourceError  # after --help, because it imports NumPy
+
     try:
         return arguments.execute(arguments)
     except (InputError, ResourceError) as error:
