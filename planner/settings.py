@@ -53,9 +53,10 @@ def _checked(name: str, value: Any, about: Any) -> Any:
     if kind is list:
         return tuple(map(str, [value] if isinstance(value, str | Path) else value))
     if kind in (int, float):
-        if not isinstance(value, Integral if kind is int else Real) or not math.isfinite(value):
+        is_finite_float = kind is float and isinstance(value, Real) and math.isfinite(value)
+        if not (is_finite_float or isinstance(value, Integral)):
             raise InputError(f"{name} must be a {'whole ' * (kind is int)}number, not {value!r}")
-        if not low <= float(value) <= high:
+        if not low <= value <= high:
             limits = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
             raise InputError(f"{name} must be {limits}, not {value}")
     if about["choices"] and value not in about["choices"]:
