@@ -1,0 +1,48 @@
+# Each target does all its own set-up, so any of them works on a fresh clone.
+
+PYTHON ?= python3
+DATA ?= data/7days1
+
+BIN := .venv/bin
+PACKAGES := planner cluster models
+INSTALLED := .venv/.installed
+READY := .venv/.ready
+MODEL_RUN := runs/model-$(notdir $(abspath $(DATA)))
+
+.PHONY: run test lint model
+
+# Plan flights with the shipped model, print the table, and save a plot.
+run: $(READY)
+	$(BIN)/planner run --plot --out runs/$$(date +%Y%m%d-%H%M%S)-$$$$
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rebuild the shipped model. It goes on from where it stopped; delete runs/model-* to start afresh.
+model: $(MODEL_RUN)/cloned.pt $(READY)
+	$(BIN)/planner learn --model $< --out $(MODEL_RUN)/learned \
+		--iterations 100 --arena-games 0 --episodes 64 --sims 0 --resume
+	cp $(MODEL_RUN)/learned/model.pt planner/kbtp.pt
+
+$(MODEL_RUN)/cloned.pt: | $(READY) $(filter data/7days1/processed_data,$(DATA)/processed_data)
+	$(BIN)/planner train --data $(DATA) --algo bc --out $@
+
+# The inner folder appears last, so a broken download is resumed.
+data/7days1/processed_data: | $(INSTALLED)
+	$(BIN)/planner data fetch 7days1 --out data
+
+$(INSTALLED): setup.cfg constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# numba checks only a compiled function's own file, and not the modules that the function uses.
+$(READY): $(INSTALLED) $(shell find $(PACKAGES) -name '*.py')
+	find $(PACKAGES) -name '*.nb[ic]' -delete
+	touch $@
