@@ -4,18 +4,16 @@ PYTHON ?= python3
 DATA ?= data/7days1
 
 BIN := .venv/bin
-PACKAGES := planner cluster models
 INSTALLED := .venv/.installed
-READY := .venv/.ready
 MODEL_RUN := runs/model-$(notdir $(abspath $(DATA)))
 
 .PHONY: run test lint model
 
 # Plan flights with the shipped model, print the table, and save a plot.
-run: $(READY)
+run: $(INSTALLED)
 	$(BIN)/planner run --plot --out runs/$$(date +%Y%m%d-%H%M%S)-$$$$
 
-test: $(READY)
+test: $(INSTALLED)
 	$(BIN)/pytest
 
 lint: $(INSTALLED)
@@ -25,12 +23,12 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 # Rebuild the shipped model. It goes on from where it stopped; delete runs/model-* to start afresh.
-model: $(MODEL_RUN)/cloned.pt $(READY)
+model: $(MODEL_RUN)/cloned.pt $(INSTALLED)
 	$(BIN)/planner learn --model $< --out $(MODEL_RUN)/learned \
 		--iterations 100 --arena-games 0 --episodes 64 --sims 0 --resume
 	cp $(MODEL_RUN)/learned/model.pt planner/kbtp.pt
 
-$(MODEL_RUN)/cloned.pt: | $(READY) $(filter data/7days1/processed_data,$(DATA)/processed_data)
+$(MODEL_RUN)/cloned.pt: | $(INSTALLED) $(filter data/7days1/processed_data,$(DATA)/processed_data)
 	$(BIN)/planner train --data $(DATA) --algo bc --out $@
 
 # The inner folder appears last, so a broken download is resumed.
@@ -40,9 +38,4 @@ data/7days1/processed_data: | $(INSTALLED)
 $(INSTALLED): setup.cfg constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
-	touch $@
-
-# numba checks only a compiled function's own file, and not the modules that the function uses.
-$(READY): $(INSTALLED) $(shell find $(PACKAGES) -name '*.py')
-	find $(PACKAGES) -name '*.nb[ic]' -delete
 	touch $@

@@ -29,8 +29,10 @@ def load(path: Path, kind: str, newest_version: int) -> dict[str, Any]:
         raise CheckpointError(f"not a {kind}: it holds more than tensors and plain values") from error
     if not isinstance(content, dict) or content.get("kind") != kind:
         raise CheckpointError(f"not a {kind}")
-    if content.get("format") not in range(1, newest_version + 1):
-        raise CheckpointError(f"its format is {content.get('format')}; upgrade planner to open it")
+    if not isinstance(content.get("format"), int) or content["format"] < 1:
+        raise CheckpointError("damaged: it has no format number")
+    if content["format"] > newest_version:
+        raise CheckpointError(f"its format is {content['format']}; upgrade planner to open it")
     return content
 
 

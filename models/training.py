@@ -56,6 +56,8 @@ class Trainer:
     def fit(self, batches: Iterable[tuple[Examples, float]]) -> Losses:
         """Take a step on each batch, at its learning rate. A loss that is not finite is an error."""
         losses = [self._step(examples, rate) for examples, rate in batches]
+        if not all(parameter.isfinite().all() for parameter in self.network.parameters()):
+            raise FloatingPointError("training left weights that are not finite; try a lower learning rate")
         return Losses(*np.mean(losses, axis=0).tolist())
 
     def _step(self, examples: Examples, learning_rate: float) -> list[float]:
@@ -89,7 +91,7 @@ def new_weights(features: int, hidden: tuple[int, ...], actions: int, seed: int)
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Sums then run in one order on any machine. A network this small gains little from more threads."""
+    """Sums then run in one order, whatever the cores. So small a network gains little from more."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

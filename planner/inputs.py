@@ -29,8 +29,8 @@ class Inputs:
         self._settings, self.airport = settings, KBTP
         self.rulebook = read_rulebook(self.airport, settings.rules, settings.replace_rules)
         self._source = str(settings.scenarios or ("dataset" if settings.data else "random"))
-        if settings.data and not Path(settings.data).exists():
-            raise InputError(f"{settings.data}: no such file or folder")
+        if settings.data and self._source != "dataset":
+            load_dataset(settings.data, self.airport)  # so that a wrong path never passes in silence
         self.skipped = pd.DataFrame()
         self._listed = None if self._source in DRAWN else self._read_scenarios()
 

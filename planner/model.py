@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -76,8 +78,15 @@ class Model:
 def load_model(path: str | Path | None = None) -> Model:
     """The model in a file, or the one that ships with the package."""
     path = SHIPPED if path is None else Path(path)
-    try:
+    with blaming(path):
         return Model.from_content(checkpoint.load(path, KIND, FORMAT))
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong in unpacking a checkpoint into one message about its file."""
+    try:
+        yield
     except checkpoint.CheckpointError as error:
         raise InputError(f"{path}: {error}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
 from cluster import Crew
+from planner.flight.scenarios import paper_scenarios
 from planner.flight.world import FlightWorld
 from planner.inputs import Inputs
 from planner.jobs import FlightPlan, Piece
@@ -19,6 +22,8 @@ from planner.search import SearchSettings
 from planner.settings import RunSettings
 
 __all__ = ["run"]
+
+STARTING = "starting (the first run compiles)"
 
 
 def run(settings: RunSettings) -> Path:
@@ -32,9 +37,11 @@ def run(settings: RunSettings) -> Path:
         total, done = episodes * settings.iterations, episodes * writer.finished
         with (
             Crew(model.weights, settings.workers, settings.gpus) as crew,
-            tqdm(total=total, initial=done, desc="flying", unit="episode", smoothing=0) as bar,
+            tqdm(total=total, initial=done, desc=STARTING, unit="episode", smoothing=0) as bar,
         ):
             fleet = Fleet(crew, model, inputs, settings)
+            fleet.warm_up()
+            bar.set_description("flying")
             for iteration in remaining:
                 fleet.write_iteration(writer, iteration, model, bar.update)
     return Path(settings.out)
@@ -45,6 +52,11 @@ class Fleet:
 
     def __init__(self, crew: Crew, served: Model, inputs: Inputs, settings: RunSettings) -> None:
         self._crew, self._served, self._inputs, self._settings = crew, served, inputs, settings
+
+    def warm_up(self) -> None:
+        """Have every actor load or compile its code, so that an iteration's time is that of its flights."""
+        scenarios = paper_scenarios(self._crew.workers, np.random.default_rng(0), self._inputs.airport)
+        deque(self.fly(self._served, scenarios, SearchSettings(simulations=1)), maxlen=0)
 
     def fly(self, model: Model, scenarios: pd.DataFrame, search: SearchSettings) -> Iterator[Piece]:
         """The pieces of results, in any order."""

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from planner.data.demonstrations import AHEAD_KM, Demonstrations
 from planner.flight import signals as sig
 from planner.flight import state as s
-from planner.flight.habits import ARRIVAL_STAGES, fit_habits, strangeness
+from planner.flight.habits import ARRIVAL_STAGES, fit_habits
 from planner.flight.observation import observe
 from planner.flight.primitives import Primitives
-from planner.flight.returns import likeness_factor, time_factor
+from planner.flight.returns import factors_a_second
 from planner.flight.rulebook import Rulebook
 from planner.flight.state import LONGEST_FLIGHT_S
 
@@ -31,16 +30,8 @@ def habits_of(shown: Demonstrations) -> NDArray:
 
 def returns_to_go(shown: Demonstrations, habits: NDArray) -> NDArray:
     """(N,): the return of the rest of each flight."""
-    so_far = np.cumsum(np.log(_factor_a_second(habits, shown.states, sig.signals_now(shown.states))))
+    so_far = np.cumsum(np.log(factors_a_second(habits, shown.states, sig.signals_now(shown.states))))
     return np.exp(so_far[shown.last] - so_far)
-
-
-@njit(cache=True)
-def _factor_a_second(habits: NDArray, states: NDArray, signals: NDArray) -> NDArray:
-    factors = np.full(len(states), time_factor(1.0))
-    for row in range(len(states)):
-        factors[row] *= likeness_factor(strangeness(habits, states[row], signals[row]), 1.0, 0.0)
-    return factors
 
 
 def draw(

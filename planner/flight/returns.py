@@ -43,6 +43,15 @@ def change_of_manoeuvre(before: NDArray, after: NDArray) -> float:
 
 
 @njit(cache=True)
+def factors_a_second(habits: NDArray, states: NDArray, signals: NDArray) -> NDArray:
+    """Likeness x time (N,) for one steady second at each of `states`, whose signals are `signals`."""
+    factors = np.full(len(states), time_factor(1.0))
+    for row in range(len(states)):
+        factors[row] *= likeness_factor(strangeness(habits, states[row], signals[row]), 1.0, 0.0)
+    return factors
+
+
+@njit(cache=True)
 def settle(
     states: NDArray, afters: NDArray, signals: NDArray, counts: NDArray, habits: NDArray
 ) -> tuple[NDArray, NDArray]:

@@ -28,7 +28,7 @@ from planner.model import Model, load_model, save_model
 from planner.results.reader import read_table
 from planner.results.training_log import TrainingLog
 from planner.results.writer import RunWriter
-from planner.run import Fleet
+from planner.run import STARTING, Fleet
 from planner.search import SearchSettings
 from planner.settings import LearnSettings, TrainSettings
 from planner.train import clone
@@ -56,6 +56,8 @@ def learn(settings: LearnSettings) -> Path:
             Dashboard(settings.iterations, progress.history) as dashboard,
         ):
             fleet = Fleet(crew, progress.model, inputs, settings)
+            dashboard.status(STARTING)
+            fleet.warm_up()
             learner = _Learner(settings, inputs, fleet, progress, dashboard.status)
             if not done:
                 progress.save(out / CHECKPOINT, asdict(settings))
@@ -140,6 +142,8 @@ class _Learner:
         rows = []
         for piece in self._watch("play", replace(progress.model, pattern_guidance=0.0), scenarios, search):
             examples[piece.first] = replay.examples_of(piece.played)
+            while sum(len(examples[first].values) for first in sorted(examples)[1:]) >= settings.buffer:
+                del examples[min(examples)]  # the buffer would drop them anyway
             rows.append(piece.tables["episodes"].to_pandas())
         in_order = [examples[first] for first in sorted(examples)]
         progress.buffer = replay.with_newest(progress.buffer, in_order, settings.buffer)

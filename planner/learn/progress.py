@@ -11,9 +11,8 @@ import torch
 
 from models import checkpoint
 from models.training import Examples
-from planner.errors import InputError
 from planner.files.atomic import replacing
-from planner.model import Model
+from planner.model import Model, blaming
 
 KIND, FORMAT = "planner learning checkpoint", 1
 
@@ -43,13 +42,10 @@ class Progress:
 
     @classmethod
     def load(cls, path: Path) -> Progress:
-        try:
+        with blaming(path):
             content = checkpoint.load(path, KIND, FORMAT)
-        except checkpoint.CheckpointError as error:
-            raise InputError(f"{path}: {error}") from None
-        rng = np.random.default_rng()
-        rng.bit_generator.state = content["rng"]
-        buffer = content["buffer"] and Examples(*(column.numpy() for column in content["buffer"]))
-        return cls(
-            Model.from_content(content["model"]), rng, content["optimiser"], buffer, content["history"]
-        )
+            rng = np.random.default_rng()
+            rng.bit_generator.state = content["rng"]
+            buffer = content["buffer"] and Examples(*(column.numpy() for column in content["buffer"]))
+            model = Model.from_content(content["model"])
+            return cls(model, rng, content["optimiser"], buffer, content["history"])
