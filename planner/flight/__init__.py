@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-from planner.flight.stale import drop_stale_compiled_code
+from planner.stale import drop_stale_compiled_code
 
 drop_stale_compiled_code(Path(__file__).parent)

@@ -3,7 +3,7 @@ import subprocess
 import sys
 import time
 
-from planner.flight.stale import drop_stale_compiled_code
+from planner.stale import drop_stale_compiled_code
 
 LOOP = """
 from numba import njit

@@ -1,6 +1,6 @@
 """Keep numba's cache true to the source.
 
-numba checks only the file that defines a function. The loops here also bake in constants and
+numba checks only the file that defines a function. Our loops also bake in constants and
 functions from their neighbours, so after a `git pull` they could silently read the wrong columns.
 """
 
