@@ -65,7 +65,7 @@ def main():
             print(
                 f"{rule_file.stem}: {broke.sum()} of {len(broke)} break it untold. Told{learned}, "
                 f"{good[broke].sum()} of those keep it and pass, and {good.sum()} of all. "
-                f"Overclaimed: {grades['overclaimed'].sum()}.",
+                f"Overclaimed: {grades['overclaimed'].sum()}. Pilot-like: {grades['pilot_like'].mean():.0%}.",
                 flush=True,
             )
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from planner.flight import state as s
 from planner.flight.airport import RING_KM
 from planner.flight.primitives import Primitives
-from planner.flight.state import LONGEST_FLIGHT_S, Outcome
+from planner.flight.state import LATELY_S, LONGEST_FLIGHT_S, Outcome
 
 TRACK_SPAN_S = 3
 """A track is the direction of the ground covered in this time."""
@@ -77,7 +77,11 @@ def move(states: NDArray, stretch: Stretch, rates: NDArray) -> NDArray:
         state, path = states[row], stretch.positions[row]
         last = stretch.first[row] + stretch.counts[row] - 1
         seconds = last - max(stretch.first[row] - 1, 0)
-        state[s.X], state[s.Y], state[s.HEIGHT] = path[last, 0], path[last, 1], path[last, 2]
+        fading = np.exp(-seconds / LATELY_S)
+        for axis in range(3):
+            moved = path[last, axis] - state[s.X + axis]
+            state[s.HEADWAY_X + axis] = state[s.HEADWAY_X + axis] * fading + moved
+            state[s.X + axis] = path[last, axis]
         state[s.X_1], state[s.Y_1] = path[max(last - 1, 0), 0], path[max(last - 1, 0), 1]
         state[s.X_2], state[s.Y_2] = path[max(last - 2, 0), 0], path[max(last - 2, 0), 1]
         state[s.SPEED], state[s.TURN], state[s.CLIMB] = rates[row, 0], rates[row, 1], rates[row, 2]

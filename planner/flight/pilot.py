@@ -24,6 +24,7 @@ DISTANCE_COST = 0.03  # of each second to the next obligation; strong enough to 
 LEVELLING_SECONDS = 300.0  # the cost of distance levels off on this scale
 LATER_COST = 3.0  # of each obligation after the next
 LARGEST_COST = 12.0  # still less than that of breaking a rule
+CIRCLING_COST, CIRCLING_KM, CIRCLING_HEIGHT_KM = 1.2, 1.2, 0.08
 BREACH_COST, NEAR_BREACH_COST, NEAR_SECONDS = 10.0, 8.0, 8.0
 
 OBLIGATION_SHARE = 0.7  # of the prior, while an obligation is open
@@ -47,7 +48,8 @@ class Pilot:
         if self.pattern_guidance:
             cost += self.pattern_guidance * states[:, s.PATTERN_TO_DO]
         if self.own_guidance and self.world.rulebook.own:
-            cost += np.minimum(self.own_guidance * _cost(states[:, s.OWN_TO_DO]), LARGEST_COST)
+            own_cost = _cost(states[:, s.OWN_TO_DO]) + _circling_cost(states)
+            cost += np.minimum(self.own_guidance * own_cost, LARGEST_COST)
             logits = self._guided(states, logits)
         return logits, np.exp(-cost)
 
@@ -67,6 +69,12 @@ def _cost(to_do: NDArray) -> NDArray:
     seconds = seconds_to_next(to_do)
     distance = seconds / (1 + seconds / LEVELLING_SECONDS)
     return MEETING_COST * np.ceil(to_do) + LATER_COST * np.floor(to_do) + DISTANCE_COST * distance
+
+
+def _circling_cost(states: NDArray) -> NDArray:
+    """Without it, a flight circles for ever at a forbidden area that lies across the way it wants to go."""
+    headway = states[:, s.HEADWAY_X : s.HEADWAY_HEIGHT + 1] / (CIRCLING_KM, CIRCLING_KM, CIRCLING_HEIGHT_KM)
+    return CIRCLING_COST * np.exp(-np.square(headway).sum(axis=1))
 
 
 def _softmax(logits: NDArray) -> NDArray:

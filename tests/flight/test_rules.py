@@ -102,8 +102,9 @@ def test_a_leg_held_for_20_seconds_is_21_samples_that_were_all_flown(samples, he
         "G(height < 0.25 -> speed < 40)",
         "G[0,400](height > 0.13)",
         "F[0,150](height > 0.6)",
+        "G(abs(v) < 0.5 and u > 0.4 and u < 3 -> height > 0.4)",
     ],
-    ids=["avoid", "visit", "condition", "wait", "deadline"],
+    ids=["avoid", "visit", "condition", "wait", "deadline", "wall"],
 )
 def test_a_new_rule_is_kept_without_training(model, rule):
     scenarios = random_scenarios(40, np.random.default_rng(1), KBTP)
