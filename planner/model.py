@@ -34,17 +34,15 @@ class Model:
     weights: Weights
     primitives: Primitives
     habits: NDArray[np.uint8]
-    pattern_guidance: float
-    """How strongly the airport's rules guide its search. A cloned network has seen no failure, so it needs
-    them. After self-play it does not, and they would only hurry it into a tighter pattern than pilots fly.
-    """
+    self_played: bool
+    """False for a cloned network, whose values have never met a failure."""
     card: dict[str, Any]
     """How it was made."""
 
     @cached_property
     def digest(self) -> str:
         """A hash of everything in it that affects a flight."""
-        digest = hashlib.sha256(json.dumps([astuple(self.primitives), self.pattern_guidance]).encode())
+        digest = hashlib.sha256(json.dumps([astuple(self.primitives), self.self_played]).encode())
         digest.update(self.habits.tobytes())
         for name in sorted(self.weights):
             digest.update(self.weights[name].tobytes())
@@ -55,7 +53,7 @@ class Model:
             "weights": {name: torch.tensor(array) for name, array in self.weights.items()},
             "primitives": {"seconds": self.primitives.seconds, "manoeuvres": self.primitives.manoeuvres},
             "habits": torch.tensor(self.habits),
-            "pattern_guidance": self.pattern_guidance,
+            "self_played": self.self_played,
             "card": self.card,
         }
 
@@ -63,12 +61,12 @@ class Model:
     def from_content(cls, content: dict[str, Any]) -> Model:
         """Raises ValueError, or whatever a missing part leads to, unless the parts fit together."""
         weights = {name: tensor.float().numpy() for name, tensor in content["weights"].items()}
-        primitives, guidance = Primitives(**content["primitives"]), float(content["pattern_guidance"])
-        model = cls(weights, primitives, content["habits"].numpy(), guidance, dict(content["card"]))
+        primitives, self_played = Primitives(**content["primitives"]), bool(content["self_played"])
+        model = cls(weights, primitives, content["habits"].numpy(), self_played, dict(content["card"]))
         outputs = PolicyValueNetwork.from_weights(weights)(torch.ones(1, FEATURES))
         if outputs.shape != (1, len(model.primitives) + 1):
             raise ValueError("the network does not fit the primitives")
-        if not all(np.isfinite(array).all() for array in [*weights.values(), guidance]):
+        if not all(np.isfinite(array).all() for array in weights.values()):
             raise ValueError("some weights are not finite")
         if model.habits.shape != habits.SHAPE or model.habits.dtype != np.uint8:
             raise ValueError("the table of pilots' habits has the wrong shape")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,10 @@ from planner.settings import RunSettings
 __all__ = ["run"]
 
 STARTING = "starting (the first run compiles)"
+
+# A cloned network's values are unsure off the pilots' paths, so its search trusts the prior more, and
+# is guided by the airport's rules. After self-play, that would only hurry it into too tight a pattern.
+CLONED_CPUCT, CLONED_GUIDANCE = 2.5, 0.3
 
 
 def run(settings: RunSettings) -> Path:
@@ -65,8 +70,10 @@ class Fleet:
             crew.set_weights(model.weights)
             self._served = model
         world = FlightWorld(self._inputs.airport, model.primitives, self._inputs.rulebook, model.habits)
-        guidance = self._settings.guidance
-        plan = FlightPlan(world, search, guidance * model.pattern_guidance, guidance, model.digest)
+        guidance, pattern_guidance = self._settings.guidance, 0.0
+        if not model.self_played:
+            search, pattern_guidance = replace(search, cpuct=CLONED_CPUCT), guidance * CLONED_GUIDANCE
+        plan = FlightPlan(world, search, pattern_guidance, guidance, model.digest)
         return crew.run(plan.jobs(scenarios, crew.workers, crew.capacity))
 
     def write_iteration(

@@ -27,7 +27,6 @@ __all__ = ["train"]
 HIDDEN = (128, 128)
 BATCH = 512
 LEARNING_RATE = 0.003
-PATTERN_GUIDANCE = 0.3
 
 
 def train(settings: TrainSettings) -> Model:
@@ -66,4 +65,4 @@ def clone(settings: TrainSettings) -> Model:
         "seed": settings.seed,
         "mean_policy_kl": round(losses.policy_kl, 4),
     }
-    return Model(trainer.network.weights(), primitives, habits, PATTERN_GUIDANCE, card)
+    return Model(trainer.network.weights(), primitives, habits, self_played=False, card=card)

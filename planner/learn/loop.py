@@ -140,7 +140,8 @@ class _Learner:
         )
         examples: dict[int, Examples] = {}
         rows = []
-        for piece in self._watch("play", replace(progress.model, pattern_guidance=0.0), scenarios, search):
+        # Flown as if it had learned, or the help that a cloned network gets would be learned too.
+        for piece in self._watch("play", replace(progress.model, self_played=True), scenarios, search):
             examples[piece.first] = replay.examples_of(piece.played)
             while sum(len(examples[first].values) for first in sorted(examples)[1:]) >= settings.buffer:
                 del examples[min(examples)]  # the buffer would drop them anyway
@@ -166,9 +167,7 @@ class _Learner:
                 (replay.sample(buffer, BATCH, progress.rng), rate) for rate in rates.tolist()
             )
         card = {**progress.model.card, "rounds_learned": progress.model.card.get("rounds_learned", 0) + 1}
-        candidate = replace(
-            progress.model, weights=trainer.network.weights(), pattern_guidance=0.0, card=card
-        )
+        candidate = replace(progress.model, weights=trainer.network.weights(), self_played=True, card=card)
         return candidate, trainer.optimiser.state_dict(), losses
 
     def _arena(self, candidate: Model) -> Match:

@@ -119,7 +119,7 @@ def test_the_buffer_fills_up_to_its_bound(unbroken):
 
 
 def test_a_network_against_itself_ties_every_game_and_is_not_promoted(tmp_path):
-    model = replace(load_model(), pattern_guidance=0.0)  # as a candidate flies
+    model = replace(load_model(), self_played=True)  # as a candidate flies
     save_model(model, tmp_path / "model.pt")
     flags = ["--model", tmp_path / "model.pt", "--learning-rate", 0, "--arena-sims", 2, "--iterations", 1]
     report = json.loads(succeed(*TINY, *flags, "--json", "--out", tmp_path / "run"))
