@@ -32,7 +32,7 @@ class Piece(NamedTuple):
     episodes: int
     tables: dict[str, pa.Table]
     played: list[Episode]
-    """Empty unless the plan keeps them."""
+    """Empty unless the scenarios have a `seed` column."""
 
 
 @dataclass(frozen=True)
