@@ -7,14 +7,17 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 MODEL_RUN := runs/model-$(notdir $(abspath $(DATA)))
 
-.PHONY: run test lint model
+.PHONY: run test test-slow lint model
 
 # Plan flights with the shipped model, print the table, and save a plot.
 run: $(INSTALLED)
 	$(BIN)/planner run --plot --out runs/$$(date +%Y%m%d-%H%M%S)-$$$$
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest -m 'not slow'
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -26,7 +26,7 @@ DRAWN_EPISODES = 256
 
 class Inputs:
     def __init__(self, settings: RunSettings) -> None:
-        self._settings, self.airport = settings, KBTP
+        self.settings, self.airport = settings, KBTP
         self.rulebook = read_rulebook(self.airport, settings.rules, settings.replace_rules)
         self._source = str(settings.scenarios or ("dataset" if settings.data else "random"))
         if settings.data and self._source != "dataset":
@@ -36,20 +36,20 @@ class Inputs:
 
     def scenarios(self, iteration: int) -> pd.DataFrame:
         """Drawn scenarios are fresh at each iteration; listed ones are the same."""
-        episodes = self._settings.episodes
+        episodes = self.settings.episodes
         if self._listed is not None:
             return self._listed if episodes is None else repeat_to(self._listed, episodes)
-        rng = np.random.default_rng([self._settings.seed, iteration])
+        rng = np.random.default_rng([self.settings.seed, iteration])
         return DRAWN[self._source](episodes or DRAWN_EPISODES, rng, self.airport)
 
     def description(self, model: str | None) -> dict[str, Any]:
         """All that the results depend on, for run.json."""
-        settings = asdict(self._settings)
+        settings = asdict(self.settings)
         del settings["out"], settings["resume"]
         listed = None if self._listed is None else hashlib.sha256(self._listed.to_csv().encode()).hexdigest()
         return {
             "settings": settings,
-            "seed": self._settings.seed,
+            "seed": self.settings.seed,
             "model": model,
             "rules": self.rulebook.texts(),
             "airport": asdict(self.airport),
@@ -57,7 +57,7 @@ class Inputs:
         }
 
     def _read_scenarios(self) -> pd.DataFrame:
-        source, data = self._source, self._settings.data
+        source, data = self._source, self.settings.data
         if source != "dataset":
             if source.isalpha() and not Path(source).exists():
                 names = ["dataset", *DRAWN]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,12 @@ import pandas as pd
 from tqdm import tqdm
 
 from cluster import Crew
-from planner.flight.scenarios import paper_scenarios
-from planner.flight.world import FlightWorld
+from planner.flight.scenarios import distinct, paper_scenarios
 from planner.inputs import Inputs
-from planner.jobs import FlightPlan, Piece
+from planner.jobs import share_out
 from planner.model import Model, load_model
+from planner.pilots import search_settings
+from planner.plan import Piece, flight_plan
 from planner.results.writer import RunWriter
 from planner.search import SearchSettings
 from planner.settings import RunSettings
@@ -25,10 +25,6 @@ from planner.settings import RunSettings
 __all__ = ["run"]
 
 STARTING = "starting (the first run compiles)"
-
-# A cloned network's values are unsure off the pilots' paths, so its search trusts the prior more, and
-# is guided by the airport's rules. After self-play, that would only hurry it into too tight a pattern.
-CLONED_CPUCT, CLONED_GUIDANCE = 2.5, 0.3
 
 
 def run(settings: RunSettings) -> Path:
@@ -63,30 +59,28 @@ class Fleet:
         scenarios = paper_scenarios(self._crew.workers, np.random.default_rng(0), self._inputs.airport)
         deque(self.fly(self._served, scenarios, SearchSettings(simulations=1)), maxlen=0)
 
-    def fly(self, model: Model, scenarios: pd.DataFrame, search: SearchSettings) -> Iterator[Piece]:
+    def fly(
+        self, model: Model, scenarios: pd.DataFrame, search: SearchSettings, keep_played: bool = False
+    ) -> Iterator[Piece]:
         """The pieces of results, in any order."""
         crew = self._crew
         if model.weights is not self._served.weights:
             crew.set_weights(model.weights)
             self._served = model
-        world = FlightWorld(self._inputs.airport, model.primitives, self._inputs.rulebook, model.habits)
-        guidance, pattern_guidance = self._settings.guidance, 0.0
-        if not model.self_played:
-            search, pattern_guidance = replace(search, cpuct=CLONED_CPUCT), guidance * CLONED_GUIDANCE
-        plan = FlightPlan(world, search, pattern_guidance, guidance, model.digest)
-        return crew.run(plan.jobs(scenarios, crew.workers, crew.capacity))
+        plan = flight_plan(model, self._inputs, search, keep_played)
+        return crew.run(share_out(plan, scenarios, crew.workers, crew.capacity))
 
     def write_iteration(
         self, writer: RunWriter, iteration: int, model: Model, on_flown: Callable[[int], object], **about: Any
     ) -> None:
         """Fly an iteration's scenarios without noise and publish its tables. `about` joins `iterations`."""
         scenarios, skipped = self._inputs.scenarios(iteration), self._inputs.skipped
-        search = SearchSettings(simulations=self._settings.sims, root=self._settings.root)
+        search = search_settings(self._settings)
         about |= {
             "model": model.digest,
             "device": self._crew.device,
             "workers": self._crew.workers,
-            "distinct_starts": int((~scenarios.drop(columns="episode").duplicated()).sum()),
+            "distinct_starts": int(distinct(scenarios).sum()),
             "skipped": len(skipped),
         }
         with writer.iteration(iteration) as tables:

@@ -6,7 +6,7 @@ import argparse
 from dataclasses import MISSING, fields
 from typing import Any, TypeVar
 
-from planner.settings import flag
+from planner.settings.fields import flag
 
 Settings = TypeVar("Settings")
 

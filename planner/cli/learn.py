@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import argparse
 
+from planner.cli.ending import add_ending_flags, show_ending
 from planner.cli.flags import add_flags, settings_from
-from planner.cli.report import add_report_flags, report
 from planner.settings import LearnSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, LearnSettings)
-    add_report_flags(parser)
+    add_ending_flags(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments, LearnSettings)
     from planner.learn import learn
 
-    report(learn(settings), arguments)
+    show_ending(learn(settings), arguments)
     return 0

@@ -6,6 +6,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 
 from planner import __version__
 from planner.errors import InputError
@@ -16,8 +17,14 @@ COMMANDS = {
     "run": "plan flights and write the results",
     "train": "clone a model from recorded pilots",
     "learn": "improve a model by self-play",
+    "sweep": "run or learn over a grid of settings",
+    "report": "write one HTML page about runs or a sweep",
+    "export": "write planned flights in latitude and longitude",
     "check": "score a trace by a file of rules",
-    "data": "describe, score or download a data set",
+    "score": "measure how well a model predicts recorded paths",
+    "play": "plan flights with the flags of the paper's play.py",
+    "data": "describe, score, import or download a data set",
+    "airport": "write an airport file from OurAirports' runways",
 }
 
 
@@ -28,6 +35,8 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"planner {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
+        if not find_spec(f"planner.cli.{name}"):
+            continue
         module = import_module(f"planner.cli.{name}")
         command = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)

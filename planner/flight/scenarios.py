@@ -88,6 +88,16 @@ def repeat_to(scenarios: pd.DataFrame, episodes: int) -> pd.DataFrame:
     return scenarios.iloc[row[wanted]].assign(episode=episode[wanted]).reset_index(drop=True)
 
 
+def first_rows(scenarios: pd.DataFrame) -> NDArray:
+    """The row at which each episode begins, and then the number of rows."""
+    return np.flatnonzero(np.diff(scenarios["episode"].to_numpy(), prepend=-1, append=-1))
+
+
+def distinct(scenarios: pd.DataFrame) -> NDArray[np.bool_]:
+    """Which rows are the first with their start."""
+    return ~scenarios.drop(columns=["episode", "seed"], errors="ignore").duplicated().to_numpy()
+
+
 def _inbound(
     bearing: NDArray, distance: NDArray | float, height: NDArray, swing: NDArray | float
 ) -> dict[str, NDArray]:

@@ -9,6 +9,8 @@ from math import ceil
 import pandas as pd
 from numpy.typing import NDArray
 
+from planner.flight.scenarios import distinct
+
 SMALLEST_ROUND = 32  # games; a round has a fixed cost
 
 Player = Callable[[pd.DataFrame], NDArray]
@@ -37,7 +39,7 @@ def hold_match(candidate: Player, incumbent: Player, scenarios: pd.DataFrame, th
 
     The candidate needs `threshold` of the points, and at least one win.
     """
-    starts = scenarios[~scenarios.drop(columns="episode").duplicated()]  # a repeat is the same game
+    starts = scenarios[distinct(scenarios)]  # a repeat is the same game
     if starts.empty:
         return Match()
     needed = round(threshold * len(starts), 9)

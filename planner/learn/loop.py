@@ -19,12 +19,12 @@ from models.training import Examples, Losses, Optimisation, Trainer, one_thread
 from planner.dashboard import Dashboard
 from planner.errors import InputError
 from planner.inputs import Inputs
-from planner.jobs import Piece
 from planner.learn import replay
 from planner.learn.arena import Match, hold_match
 from planner.learn.practice import practice_scenarios
 from planner.learn.progress import Progress
 from planner.model import Model, load_model, save_model
+from planner.plan import Piece
 from planner.results.reader import read_table
 from planner.results.training_log import TrainingLog
 from planner.results.writer import RunWriter
@@ -186,7 +186,7 @@ class _Learner:
     ) -> Iterator[Piece]:
         flown = 0
         self._status(f"{phase} 0/{len(scenarios)}")
-        for piece in self._fleet.fly(model, scenarios, search):
+        for piece in self._fleet.fly(model, scenarios, search, keep_played=phase == "play"):
             flown += piece.episodes
             self._status(f"{phase} {flown}/{len(scenarios)}")
             yield piece

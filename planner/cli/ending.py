@@ -7,12 +7,12 @@ import json
 from pathlib import Path
 
 
-def add_report_flags(parser: argparse.ArgumentParser) -> None:
+def add_ending_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plot", action="store_true", help="save a picture of the flights, RUN/flights.png")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def report(run: Path, arguments: argparse.Namespace) -> None:
+def show_ending(run: Path, arguments: argparse.Namespace) -> None:
     """Print the last iteration's results."""
     from planner.results.reader import finished_iteration, read_table
     from planner.results.summary import format_summary

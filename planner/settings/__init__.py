@@ -1,0 +1,7 @@
+"""Each command's settings. A field is both a Python argument and a flag, and is checked here once."""
+
+from planner.settings.learn import LearnSettings
+from planner.settings.run import RunSettings
+from planner.settings.train import TrainSettings
+
+__all__ = ["LearnSettings", "RunSettings", "TrainSettings"]

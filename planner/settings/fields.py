@@ -1,0 +1,60 @@
+"""How a setting is declared and checked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from planner.errors import InputError, did_you_mean
+
+POSITIVE = (1, math.inf)
+
+
+def setting(
+    default: Any,
+    kind: type,
+    help: str,
+    *,
+    within: tuple[float, float] = (0, math.inf),
+    choices: Sequence[str] = (),
+    metavar: str | None = None,
+) -> Any:
+    """A field of type `kind`, where `list` is a flag that may be repeated. Numbers must lie `within`."""
+    about = {"kind": kind, "help": help, "within": within, "choices": choices, "metavar": metavar}
+    return field(default=default, metadata=about)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checked:
+    def __post_init__(self) -> None:
+        for entry in fields(self):
+            value = getattr(self, entry.name)
+            if value is not None or entry.default is not None:
+                object.__setattr__(self, entry.name, _checked(flag(entry.name), value, entry.metadata))
+
+
+def _checked(name: str, value: Any, about: Any) -> Any:
+    """The value in plain types, which JSON and checkpoints can hold."""
+    kind, (low, high) = about["kind"], about["within"]
+    if kind is list:
+        return tuple(map(str, [value] if isinstance(value, str | Path) else value))
+    if kind in (int, float):
+        is_finite_float = kind is float and isinstance(value, Real) and math.isfinite(value)
+        if not (is_finite_float or isinstance(value, Integral)):
+            raise InputError(f"{name} must be a {'whole ' * (kind is int)}number, not {value!r}")
+        if not low <= value <= high:
+            limits = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+            raise InputError(f"{name} must be {limits}, not {value}")
+    if about["choices"] and value not in about["choices"]:
+        raise InputError(f"{name} cannot be {value!r}; {did_you_mean(str(value), about['choices'])}")
+    if value is None or value == "":
+        raise InputError(f"{name} needs a value")
+    return kind(value)

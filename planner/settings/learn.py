@@ -1,0 +1,30 @@
+"""How a model learns by self-play."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from planner.settings.fields import POSITIVE, setting
+from planner.settings.run import RunSettings
+from planner.settings.search import MOST_SIMULATIONS, ROOTS
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnSettings(RunSettings):
+    """The settings of a run describe the test flights that end each iteration."""
+
+    iterations: int = setting(20, int, "rounds of play, training, arena and test", within=POSITIVE)
+    play_episodes: int = setting(1024, int, "self-play episodes an iteration", within=(1, 10**6))
+    play_sims: int = setting(16, int, "simulations a decision in self-play", within=(1, MOST_SIMULATIONS))
+    play_root: str = setting("gumbel", str, "the root's rule in self-play", choices=ROOTS)
+    explore_moves: int = setting(20, int, "moves drawn at random before the temperature drops to zero")
+    noise: float = setting(0.25, float, "Dirichlet noise's share of a PUCT root's prior", within=(0, 1))
+    detours: float = setting(0.05, float, "the chance a move of holding a random manoeuvre", within=(0, 1))
+    buffer: int = setting(100_000, int, "the most examples that the replay buffer holds", within=(1, 10**7))
+    train_steps: int = setting(500, int, "gradient steps an iteration", within=POSITIVE)
+    learning_rate: float = setting(0.002, float, "Adam's, at first; it falls as iterations pass")
+    weight_decay: float = setting(0.01, float, "Adam's, decoupled")
+    value_weight: float = setting(4.0, float, "of the value loss beside the policy's")
+    arena_games: int = setting(128, int, "between candidate and incumbent; 0 is no gate", within=(0, 10**6))
+    arena_sims: int = setting(16, int, "simulations a decision in the arena", within=(0, MOST_SIMULATIONS))
+    arena_threshold: float = setting(0.55, float, "the score that a candidate needs", within=(0, 1))

@@ -1,0 +1,37 @@
+"""What a run flies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import MISSING, dataclass
+from pathlib import Path
+
+from planner.settings.cluster import WhereToRun
+from planner.settings.fields import POSITIVE, Checked, setting
+from planner.settings.search import HowToSearch
+
+MOST_EPISODES = 10**7
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhatToFly(Checked):
+    out: str | Path = setting(MISSING, str, "the folder for the results", metavar="RUN")
+    data: str | Path | None = setting(
+        None, str, "a data set, a split, a file, or a zip of any", metavar="DIR"
+    )
+    scenarios: str | Path | None = setting(
+        None, str, "dataset, paper, random or a CSV file (default: dataset with --data, else random)"
+    )
+    episodes: int | None = setting(
+        None, int, "for each iteration (default: each scenario once, or 256 drawn)", within=(1, MOST_EPISODES)
+    )
+    iterations: int = setting(1, int, "how many times to fly and write results", within=POSITIVE)
+    model: str | Path | None = setting(None, str, "a model file (default: the shipped one)", metavar="FILE")
+    rules: Sequence[str | Path] = setting((), list, "a file of STL rules to keep too", metavar="FILE")
+    replace_rules: bool = setting(False, bool, "keep only the --rules, and not the airport's own")
+    seed: int = setting(0, int, "of every random choice", within=(0, 2**63))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(WhereToRun, HowToSearch, WhatToFly):
+    """The flags of `planner run`."""
