@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from planner.settings import RunSettings
 
 DRAWN = {"paper": paper_scenarios, "random": random_scenarios}
 DRAWN_EPISODES = 256
+BLOCK_EPISODES = 65_536
 
 
 class Inputs:
@@ -34,13 +36,30 @@ class Inputs:
         self.skipped = pd.DataFrame()
         self._listed = None if self._source in DRAWN else self._read_scenarios()
 
-    def scenarios(self, iteration: int) -> pd.DataFrame:
-        """Drawn scenarios are fresh at each iteration; listed ones are the same."""
-        episodes = self.settings.episodes
-        if self._listed is not None:
-            return self._listed if episodes is None else repeat_to(self._listed, episodes)
+    @property
+    def episodes(self) -> int:
+        """In each iteration."""
+        listed = None if self._listed is None else self._listed["episode"].nunique()
+        return self.settings.episodes or listed or DRAWN_EPISODES
+
+    def blocks(self, iteration: int) -> Iterator[pd.DataFrame]:
+        """An iteration's scenarios, a block of whole episodes at a time, with a `seed` for each flight.
+
+        Drawn scenarios are fresh at each iteration; listed ones are the same.
+        """
         rng = np.random.default_rng([self.settings.seed, iteration])
-        return DRAWN[self._source](episodes or DRAWN_EPISODES, rng, self.airport)
+        for first in range(0, self.episodes, BLOCK_EPISODES):
+            end = min(first + BLOCK_EPISODES, self.episodes)
+            if self._listed is None:
+                block = DRAWN[self._source](end - first, rng, self.airport)
+                block["episode"] += first
+            else:
+                block = repeat_to(self._listed, self.episodes, slice(first, end))
+            yield block.assign(seed=rng.integers(2**63, size=len(block)))
+
+    def scenarios(self, iteration: int) -> pd.DataFrame:
+        """All of an iteration's `blocks`."""
+        return pd.concat(self.blocks(iteration), ignore_index=True)
 
     def description(self, model: str | None) -> dict[str, Any]:
         """All that the results depend on, for run.json."""

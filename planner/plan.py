@@ -46,7 +46,8 @@ class FlightPlan:
     def fly(self, scenarios: pd.DataFrame, predict: Predict, first: int = 0) -> Iterator[Piece]:
         """The results of whole episodes, in order. Each depends on its own rows of `scenarios` alone."""
         world, rows = self.world, first_rows(scenarios)
-        seeds = scenarios["seed"].to_numpy() if "seed" in scenarios else None
+        explores = self.search.explore_moves or self.search.noise or self.search.detours
+        seeds = scenarios["seed"].to_numpy() if explores else None
         pilot, starts = self.make_pilot(world, predict), world.starts(scenarios)
         flights = play(world, pilot, starts, self.search, max_moves=world.max_moves, seeds=seeds)
         episodes = len(rows) - 1

@@ -74,18 +74,18 @@ def random_scenarios(count: int, rng: np.random.Generator, airport: Airport) -> 
     return _mix(arrivals, rng.choice(SECTORS, count), rng, airport)
 
 
-def repeat_to(scenarios: pd.DataFrame, episodes: int) -> pd.DataFrame:
-    """The first `episodes` episodes. If there are too few, they repeat and all are numbered from 0."""
-    numbers, rank = np.unique(scenarios["episode"], return_inverse=True)
-    if episodes <= len(numbers):
-        return scenarios[rank < episodes].reset_index(drop=True)
-    if not len(numbers):
-        raise InputError("there are no scenarios to fly")
-    laps = -(-episodes // len(numbers))
-    lap, row = np.divmod(np.arange(laps * len(scenarios)), len(scenarios))
-    episode = lap * len(numbers) + rank[row]
-    wanted = episode < episodes
-    return scenarios.iloc[row[wanted]].assign(episode=episode[wanted]).reset_index(drop=True)
+def repeat_to(scenarios: pd.DataFrame, episodes: int, part: slice = slice(None)) -> pd.DataFrame:
+    """The first `episodes` episodes, or a `part` of them. Too few repeat, and are numbered from 0."""
+    starts = first_rows(scenarios)
+    listed, wanted = len(starts) - 1, np.arange(*part.indices(episodes))
+    if scenarios.empty:
+        if episodes:
+            raise InputError("there are no scenarios to fly")
+        return scenarios
+    sizes = np.diff(starts)[wanted % listed]
+    within = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    chosen = scenarios.iloc[np.repeat(starts[wanted % listed], sizes) + within].reset_index(drop=True)
+    return chosen if episodes <= listed else chosen.assign(episode=np.repeat(wanted, sizes))
 
 
 def first_rows(scenarios: pd.DataFrame) -> NDArray:
