@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from planner.search.root import Decision, decide
 from planner.search.settings import SearchSettings
+from planner.search.snapshot import Snapshot, Watch
 from planner.search.world import Evaluate, Step, World
 
 LONGEST_DETOUR = 8
@@ -45,11 +47,13 @@ def play(
     max_moves: int,
     seeds: Sequence[int] | NDArray | None = None,
     slots: int = MOST_SLOTS,
+    watch: Watch | None = None,
 ) -> Iterator[Episode]:
     """Play from each of `starts` (N, S), `slots` at a time, and yield the episodes in that order.
 
     An episode ends at a discount of zero, where no action is legal, or after `max_moves`. It depends
-    on its start and its seed alone. Without `seeds` nothing is explored.
+    on its start and its seed alone. Without `seeds` nothing is explored. `watch` is shown the trees
+    of every decision.
     """
     if max_moves < 1:
         raise ValueError(f"max_moves must be at least 1, not {max_moves}")
@@ -79,7 +83,8 @@ def play(
         if len(moving):
             states = log.current(moving)
             own_rngs = [rngs[slot] for slot in moving] if rngs else None
-            decision = decide(world, evaluate, states, settings, own_rngs, log.moves[moving])
+            show = watch and partial(_show, watch, np.array([playing[slot] for slot in moving]))
+            decision = decide(world, evaluate, states, settings, own_rngs, log.moves[moving], show)
             if own_rngs and settings.detours:
                 allowed = np.ones_like(decision.policies, bool) if legal is None else legal[~ended[active]]
                 detours.override(decision.actions, moving, allowed, own_rngs)
@@ -93,6 +98,10 @@ def play(
         while yielded in finished:
             yield finished.pop(yielded)
             yielded += 1
+
+
+def _show(watch: Watch, episodes: NDArray, snapshot: Snapshot) -> None:
+    watch(replace(snapshot, episodes=episodes))
 
 
 class _Detours:

@@ -11,6 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from planner.search.settings import SearchSettings
+from planner.search.snapshot import Snapshot, Watch
 from planner.search.tree import Trees
 from planner.search.world import Evaluate, World
 
@@ -45,19 +46,26 @@ def decide(
     settings: SearchSettings,
     rngs: Sequence[Generator] | None = None,
     moves: NDArray | int = 0,
+    watch: Watch | None = None,
 ) -> Decision:
     """Search from each of `states` (batch, S), which must each have a legal action.
 
     To explore, give each state its own generator, and the number of `moves` made before it.
+    `watch` is shown the finished trees.
     """
-    trees = Trees(world, evaluate, states, settings.simulations, settings.cpuct)
+    trees = Trees(world, evaluate, states, settings)
     if not np.isfinite(trees.root_logits.max(axis=1)).all():
         raise ValueError("a state has no legal action, or its logits are not finite")
     chance = _draw_chance(trees.root_logits.shape, settings, rngs or (), moves)
     if settings.simulations == 0:
         actions = (trees.root_logits + chance.gumbel).argmax(axis=1)
-        return Decision(actions, _softmax(trees.root_logits), trees.root_values)
-    return {"puct": _puct, "gumbel": _gumbel}[settings.root](trees, settings.simulations, chance)
+        decision = Decision(actions, softmax(trees.root_logits), trees.root_values)
+    else:
+        decision = {"puct": _puct, "gumbel": _gumbel}[settings.root](trees, settings.simulations, chance)
+    if watch:
+        rows = np.arange(len(states))
+        watch(Snapshot(rows, np.full_like(rows, moves), decision.actions.copy(), **trees.by_node()))
+    return decision
 
 
 def _draw_chance(
@@ -76,7 +84,7 @@ def _draw_chance(
 def _puct(trees: Trees, simulations: int, chance: Chance) -> Decision:
     """AlphaZero's root: PUCT over a noisy prior, and the action from the visit counts."""
     share = chance.dirichlet.sum(axis=1, keepdims=True)
-    priors = (1 - share) * _softmax(trees.root_logits) + chance.dirichlet
+    priors = (1 - share) * softmax(trees.root_logits) + chance.dirichlet
     trees.replace_root_logits(np.where(np.isfinite(trees.root_logits), np.log(priors + 1e-30), -np.inf))
     for _ in range(simulations):
         trees.simulate()
@@ -105,7 +113,7 @@ def _gumbel(trees: Trees, simulations: int, chance: Chance) -> Decision:
     actions = candidates[:, 0]
     visits, q = trees.root_statistics()
     values = np.where(_at(visits, actions) > 0, _at(q, actions), trees.root_values)
-    return Decision(actions, _softmax(trees.root_logits + bonus), values)
+    return Decision(actions, softmax(trees.root_logits + bonus), values)
 
 
 def _best(scores: NDArray, candidates: NDArray, count: int) -> NDArray:
@@ -118,7 +126,7 @@ def _best(scores: NDArray, candidates: NDArray, count: int) -> NDArray:
 def _completed_q_bonus(trees: Trees) -> NDArray:
     """What the search adds to each logit. An untried action gets the root's estimated value."""
     visits, q = trees.root_statistics()
-    tried_prior = np.where(visits > 0, _softmax(trees.root_logits) + 1e-30, 0)
+    tried_prior = np.where(visits > 0, softmax(trees.root_logits) + 1e-30, 0)
     tried_mean = (tried_prior * q).sum(axis=1) / tried_prior.sum(axis=1)
     total = visits.sum(axis=1)
     root_value = (trees.root_values + total * tried_mean) / (1 + total)
@@ -131,7 +139,8 @@ def _normalised(values: NDArray) -> NDArray:
     return above_least / np.maximum(above_least.max(axis=1, keepdims=True), 1e-30)
 
 
-def _softmax(logits: NDArray) -> NDArray:
+def softmax(logits: NDArray) -> NDArray:
+    """Each row of `logits` (batch, A) as probabilities."""
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
     return weights / weights.sum(axis=1, keepdims=True)
 

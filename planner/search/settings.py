@@ -13,6 +13,8 @@ class SearchSettings:
     """How the root shares out its simulations: "puct" or "gumbel". Below it, PUCT always does."""
     cpuct: float = 1.0
     """The weight of the prior against values that are normalised to 0..1."""
+    raw_q: bool = False
+    """Select as AlphaZero does: Q is not normalised, and that of an untried action is 0."""
     explore_moves: int = 0
     """For this many moves of an episode the action is drawn at random. Then the temperature is zero."""
     noise: float = 0.0

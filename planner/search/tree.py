@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from planner.search.settings import SearchSettings
 from planner.search.world import Evaluate, World
 
 ROOT = 0
@@ -38,9 +39,10 @@ NODE = np.dtype(
 class Trees:
     """One tree for each root state (batch, S), with room for `simulations` more nodes."""
 
-    def __init__(self, world: World, evaluate: Evaluate, roots: NDArray, simulations: int, cpuct: float):
-        self._world, self._evaluate, self._cpuct = world, evaluate, cpuct
-        logits, self.root_values, _ = self._assess(roots)
+    def __init__(self, world: World, evaluate: Evaluate, roots: NDArray, settings: SearchSettings):
+        self._world, self._evaluate, self._rule = world, evaluate, (settings.cpuct, settings.raw_q)
+        simulations = settings.simulations
+        logits, self.root_values, bonuses, _ = self._assess(roots)
         self.root_logits = logits.astype(np.float64)
         """(batch, A); -inf for an illegal action."""
         self.size = 1
@@ -50,6 +52,9 @@ class Trees:
         # Logits at first. Most nodes stay leaves, so the softmax waits until a node is searched below.
         self._priors = np.empty((simulations + 1, *logits.shape), np.float32)
         self._priors[ROOT] = logits
+        self._bonuses = None if bonuses is None else np.empty_like(self._priors)
+        if self._bonuses is not None:
+            self._bonuses[ROOT] = bonuses
         self._nodes = np.zeros((len(roots), simulations + 1), NODE)
         root = self._nodes[:, ROOT]
         root["parent"], root["first_child"], root["untried"] = NONE, NONE, UNRANKED
@@ -65,12 +70,14 @@ class Trees:
         if root_actions is None:
             root_actions = np.full(len(self._rows), NONE)
         parents, actions, leaves = _select(
-            self._nodes, self._priors, self._q_range, root_actions, self.size, self._cpuct
+            self._nodes, self._priors, self._bonuses, self._q_range, root_actions, self.size, *self._rule
         )
         step = self._world.step(self._states[parents, self._rows], actions)
         if not np.isfinite(step.rewards + step.discounts).all():
             raise FloatingPointError("the world returned a reward or a discount that is not finite")
-        logits, values, stuck = self._assess(step.states)
+        logits, values, bonuses, stuck = self._assess(step.states)
+        if self._bonuses is not None:
+            self._bonuses[self.size] = bonuses
         self._states[self.size], self._priors[self.size] = step.states, logits
         discounts = np.where(stuck, 0, step.discounts).astype(np.float32)
         _back_up(self._nodes, self._q_range, leaves, step.rewards.astype(np.float32), discounts, values)
@@ -80,22 +87,41 @@ class Trees:
         """The visits and the Q of each root action (batch, A). Q is 0 where there are no visits."""
         return _root_statistics(self._nodes, self.root_logits.shape[1])
 
-    def _assess(self, states: NDArray) -> tuple[NDArray, NDArray, NDArray | np.bool_]:
-        """Logits with illegal actions at -inf, values, and which states have no legal action."""
-        logits, values = self._evaluate(states)
+    def by_node(self) -> dict[str, NDArray]:
+        """The fields of a `Snapshot` that have a value for each node."""
+        nodes, used = self._nodes.copy(), self._nodes["visits"] > 0
+        nodes["parent"][~used] = nodes["action"][~used] = nodes["action"][:, ROOT] = NONE
+        nodes["prior"][:, ROOT], nodes["q"][:, ROOT] = 1, nodes["value"][:, ROOT]
+        fields = {"parents": "parent", "actions": "action", "priors": "prior", "values": "value"}
+        named = {name: nodes[field] for name, field in {**fields, "visits": "visits", "q": "q"}.items()}
+        return {**named, "states": self._states.swapaxes(0, 1).copy()}
+
+    def _assess(self, states: NDArray) -> tuple[NDArray, NDArray, NDArray | None, NDArray | np.bool_]:
+        """Logits with illegal actions at -inf, values, bonuses, and which states have no legal action."""
+        logits, values, *rest = self._evaluate(states)
+        bonuses = rest[0] if rest else None
+        if bonuses is not None and not np.isfinite(bonuses).all():
+            raise FloatingPointError("the evaluator returned a bonus that is not finite")
         values = np.ascontiguousarray(values, np.float32)
         if not np.isfinite(values).all():
             raise FloatingPointError("the evaluator returned a value that is not finite")
         legal = self._world.legal(states)
         if legal is None:
-            return logits, values, np.False_
+            return logits, values, bonuses, np.False_
         # A legal action stays possible even where the prior puts all of its mass on illegal ones.
-        return np.where(legal, np.maximum(logits, -1e4), -np.inf), values, ~legal.any(axis=1)
+        return np.where(legal, np.maximum(logits, -1e4), -np.inf), values, bonuses, ~legal.any(axis=1)
 
 
 @njit(cache=True)
 def _select(
-    nodes: NDArray, priors: NDArray, q_range: NDArray, root_actions: NDArray, new: int, cpuct: float
+    nodes: NDArray,
+    priors: NDArray,
+    bonuses: NDArray | None,
+    q_range: NDArray,
+    root_actions: NDArray,
+    new: int,
+    cpuct: float,
+    raw_q: bool,
 ) -> tuple[NDArray, NDArray, NDArray]:
     """Walk down each tree to an untried action, which becomes node `new`, or to an episode's end.
 
@@ -107,7 +133,8 @@ def _select(
     for row in range(len(nodes)):
         tree = nodes[row]
         # Scaling exploration by the range of Q is the same as normalising every Q.
-        exploration = np.float32(cpuct * max(q_range[row, 1] - q_range[row, 0], 1e-30))
+        scale = 1.0 if raw_q else max(q_range[row, 1] - q_range[row, 0], 1e-30)
+        exploration = np.float32(cpuct * scale)
         at = ROOT
         while True:
             if tree[at]["untried"] == UNRANKED:
@@ -116,9 +143,13 @@ def _select(
             if at == ROOT and root_actions[row] != NONE:
                 action = root_actions[row]
                 child = _child_by_action(tree, at, action)
-            else:
+            elif bonuses is None:
                 action = tree[at]["untried"]
-                child = _best_child(tree, at, exploration)
+                child = _best_child(tree, at, exploration, raw_q)
+            else:
+                action, child = _best_with_bonus(
+                    tree, at, exploration, raw_q, priors[at, row], bonuses[at, row], scale
+                )
             if child == NONE:
                 child = new
                 _attach(tree, at, child, action, priors[at, row])
@@ -131,7 +162,7 @@ def _select(
 
 
 @njit(cache=True, inline="always")
-def _best_child(tree: NDArray, at: int, exploration: float) -> int:
+def _best_child(tree: NDArray, at: int, exploration: float, raw_q: bool) -> int:
     """The child with the highest PUCT score, or NONE where an untried action beats them all."""
     node = tree[at]
     weight = exploration * np.sqrt(np.float32(node["visits"]))
@@ -141,12 +172,35 @@ def _best_child(tree: NDArray, at: int, exploration: float) -> int:
     child = node["first_child"]
     while child != NONE:
         # Relative to the node's value, or rounding would swallow the prior's term where values are equal.
-        advantage = tree[child]["q"] - node["value"]
+        advantage = tree[child]["q"] - (np.float32(0) if raw_q else node["value"])
         score = advantage + weight * tree[child]["prior"] / np.float32(1 + tree[child]["visits"])
         if score >= best_score:
             best, best_score = child, score
         child = tree[child]["next_sibling"]
     return best
+
+
+@njit(cache=True)
+def _best_with_bonus(
+    tree: NDArray, at: int, exploration: float, raw_q: bool, priors: NDArray, bonuses: NDArray, scale: float
+) -> tuple[int, int]:
+    """The action with the highest score, and its child or NONE. A bonus lets any untried action win."""
+    node = tree[at]
+    weight = exploration * np.sqrt(np.float32(node["visits"]))
+    best_action, best, best_score = NONE, NONE, -np.inf
+    for action in range(len(priors)):
+        score = weight * priors[action] + scale * np.float64(bonuses[action])
+        if priors[action] != NONE and score > best_score:
+            best_action, best_score = action, score
+    child = node["first_child"]
+    while child != NONE:
+        advantage = tree[child]["q"] - (np.float32(0) if raw_q else node["value"])
+        score = advantage + weight * tree[child]["prior"] / np.float32(1 + tree[child]["visits"])
+        score += scale * np.float64(bonuses[tree[child]["action"]])
+        if score >= best_score:
+            best_action, best, best_score = tree[child]["action"], child, score
+        child = tree[child]["next_sibling"]
+    return best_action, best
 
 
 @njit(cache=True, inline="always")

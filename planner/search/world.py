@@ -32,5 +32,8 @@ class World(Protocol):
         """Which actions may be taken, as booleans (batch, A), or None if all may."""
 
 
-Evaluate = Callable[[NDArray], tuple[NDArray, NDArray]]
-"""States (batch, S) to the prior's logits (batch, A) and the expected return (batch,)."""
+Evaluate = Callable[[NDArray], tuple[NDArray, ...]]
+"""States (batch, S) to the prior's logits (batch, A) and the expected return (batch,).
+
+An evaluator may always return a third array (batch, A): a bonus on each action's selection score.
+"""

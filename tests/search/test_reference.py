@@ -6,7 +6,8 @@ from math import sqrt
 import numpy as np
 import pytest
 
-from tests.search.worlds import random_graph
+from planner.search import SearchSettings, decide
+from tests.search.worlds import as_states, random_graph
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Node:
         return self.reward + self.discount * self.value
 
 
-def plain_puct(world, start, simulations, cpuct):
+def plain_puct(world, start, simulations, cpuct, raw_q, bonuses):
     """The root's children, by action."""
     root = Node(start, returns=[world.values[start]])
     seen = [root.value]
@@ -34,12 +35,13 @@ def plain_puct(world, start, simulations, cpuct):
     def select(node):
         legal = np.flatnonzero(world.allowed[node.state])
         weights = np.exp(world.logits[node.state])
-        lowest, spread = min(seen), max(max(seen) - min(seen), 1e-9)
+        lowest, spread = (0, 1) if raw_q else (min(seen), max(max(seen) - min(seen), 1e-9))
 
         def score(action):
             child, prior = node.children.get(action), weights[action] / weights[legal].sum()
-            q, visits = (child.q, len(child.returns)) if child else (node.value, 0)
-            return (q - lowest) / spread + cpuct * prior * sqrt(len(node.returns)) / (1 + visits)
+            q, visits = (child.q, len(child.returns)) if child else (0 if raw_q else node.value, 0)
+            exploration = cpuct * prior * sqrt(len(node.returns)) / (1 + visits)
+            return (q - lowest) / spread + exploration + bonuses[node.state, action]
 
         return max(legal, key=score)
 
@@ -65,11 +67,19 @@ def plain_puct(world, start, simulations, cpuct):
 
 
 @pytest.mark.parametrize(("simulations", "cpuct"), [(1, 1.0), (7, 1.0), (60, 0.3), (60, 1.0), (60, 4.0)])
-def test_puct_visits_what_a_plain_recursive_search_visits(simulations, cpuct):
+@pytest.mark.parametrize("raw_q", [False, True])
+@pytest.mark.parametrize("bonus", [0, 0.5])
+def test_puct_visits_what_a_plain_recursive_search_visits(simulations, cpuct, raw_q, bonus):
     world, starts = random_graph(seed=simulations), range(30)
-    decision = world.decide(starts, simulations=simulations, cpuct=cpuct)
+    bonuses = bonus * np.random.default_rng(0).normal(size=world.logits.shape)
+
+    def with_bonus(states):
+        return *world.evaluate(states), bonuses[states[:, 0]]
+
+    settings = SearchSettings(simulations=simulations, cpuct=cpuct, raw_q=raw_q)
+    decision = decide(world, with_bonus if bonus else world.evaluate, as_states(starts), settings)
     for start, action, policy, value in zip(starts, *decision, strict=True):
-        children = plain_puct(world, start, simulations, cpuct)
+        children = plain_puct(world, start, simulations, cpuct, raw_q, bonuses)
         visits = [len(children[each].returns) if each in children else 0 for each in range(len(policy))]
         assert (policy * simulations).round().tolist() == visits
         assert action == max(children, key=lambda each: (visits[each], children[each].q))
