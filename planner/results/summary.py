@@ -4,24 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+
+from planner.results.intervals import wilson_interval
 
 __all__ = ["format_summary"]
 
-_Z = NormalDist().inv_cdf(0.975)
 _LINE = "{:<8}{:>9}{:>9}{:>15}{:>8}{:>8}{:>9}{:>7}{:>7}"
-
-
-def wilson_interval(rate: ArrayLike, trials: ArrayLike) -> tuple[NDArray, NDArray]:
-    """The 95% interval of a proportion. Unlike the normal one, it has a width at 0% and at 100%."""
-    rate, weight = np.asarray(rate), _Z**2 / np.asarray(trials)
-    centre = (rate + weight / 2) / (1 + weight)
-    reach = np.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
-    return np.clip(centre - reach, 0, rate), np.clip(centre + reach, rate, 1)
 
 
 def tally(episodes: pd.DataFrame) -> pd.DataFrame:
