@@ -42,6 +42,11 @@ class Table:
         """The start of a message about a row, counted from 0: `starts.csv, line 7`."""
         return f"{self._source}, {self._unit} {self._places[row]}"
 
+    def row(self, row: int) -> Table:
+        """One row as a table, so that a fault in the others does not matter."""
+        cells = {name: column[row : row + 1] for name, column in self._cells.items()}
+        return Table(self._source, cells, self._places[row : row + 1], self._unit)
+
     def words(self, name: str, default: str | None = None) -> list[str]:
         """A column's text. A blank cell or an absent column takes `default`, if there is one."""
         return [cell or default or "" for cell in self._column(name, may_be_blank=default is not None)]

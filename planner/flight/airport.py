@@ -6,7 +6,7 @@ Angles are degrees, anticlockwise from +x.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +16,7 @@ SECTORS = ("E", "NE", "N", "NW", "W", "SW", "S", "SE")
 GOALS = RUNWAYS + SECTORS
 SECTOR_DEGREES = 360 / len(SECTORS)
 RING_KM = 9.0
+USUAL_PATTERN_KM = 0.3048
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class RunwayEnd:
     """+1 where aircraft land toward +x, else -1."""
     side: float
     """+1 for left-hand traffic, -1 for right-hand."""
+    pattern_height_km: float = USUAL_PATTERN_KM
 
     @property
     def heading(self) -> float:
@@ -38,22 +40,43 @@ class RunwayEnd:
 
 
 @dataclass(frozen=True)
+class Threshold:
+    """Where a runway end lies on the Earth, in degrees of WGS 84."""
+
+    name: str
+    """As it is painted, such as `08`."""
+    latitude: float
+    longitude: float
+
+
+@dataclass(frozen=True)
 class Airport:
     """One runway and its traffic pattern. Lengths are in km."""
 
     name: str
     runway_km: float
     elevation_km: float
-    pattern_height_km: float = 0.3048
+    pattern_height_km: float = USUAL_PATTERN_KM
     right_hand: tuple[str, ...] = ()
     """The runway ends that have right-hand traffic."""
+    r2_pattern_height_km: float | None = None
+    """Only where it differs from R1's."""
+    thresholds: tuple[Threshold, ...] = field(default=(), compare=False)
+    """R1 and R2, if their places are known. Flights and rules do not depend on them."""
 
     def end(self, runway: str) -> RunwayEnd:
         threshold_x, along = {"R1": (0.0, 1.0), "R2": (self.runway_km, -1.0)}[runway]
-        return RunwayEnd(threshold_x, along, -1.0 if runway in self.right_hand else 1.0)
+        height = (runway == "R2" and self.r2_pattern_height_km) or self.pattern_height_km
+        return RunwayEnd(threshold_x, along, -1.0 if runway in self.right_hand else 1.0, height)
 
 
-KBTP = Airport("KBTP", runway_km=1.45, elevation_km=0.3804)
+KBTP = Airport(
+    "KBTP",
+    runway_km=1.45,
+    elevation_km=0.3804,
+    thresholds=(Threshold("08", 40.774548, -79.959237), Threshold("26", 40.778630, -79.942803)),
+)
+"""What `planner/airports/kbtp.toml` says, for a default that reads no file."""
 
 
 def sector_of(x: ArrayLike, y: ArrayLike) -> NDArray[np.str_]:

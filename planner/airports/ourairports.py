@@ -1,0 +1,158 @@
+"""Make an airport from OurAirports' runways.csv, and keep a note of all that had to be assumed."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from planner.airports.file import ELEVATION_FT, PATTERN_FT, check_length
+from planner.airports.projection import KM_A_FOOT, bearing_and_km, moved
+from planner.errors import InputError, did_you_mean
+from planner.files.table import Table, read_table
+from planner.flight.airport import RUNWAYS, Airport, Threshold
+
+_SIDES = ("le", "he")  # the low-numbered end and the high
+_END_COLUMNS = ("latitude_deg", "longitude_deg", "elevation_ft", "heading_degT", "displaced_threshold_ft")
+_REQUIRED = ("airport_ident", "le_ident", "he_ident")
+_OPTIONAL = ("length_ft", "closed", *(f"{side}_{name}" for side in _SIDES for name in _END_COLUMNS))
+
+
+@dataclass(frozen=True)
+class _End:
+    """An end of the pavement. What the file lacks is NaN."""
+
+    place: Threshold
+    elevation_ft: float
+    heading: float
+    displaced_ft: float
+
+    @property
+    def is_placed(self) -> bool:
+        return math.isfinite(self.place.latitude + self.place.longitude)
+
+
+def make_airport(
+    path: Path,
+    ident: str,
+    runway: str | None = None,
+    right_hand: Sequence[str] | None = None,
+    pattern_ft: float | None = None,
+    elevation_ft: float | None = None,
+) -> tuple[Airport, list[str]]:
+    """The airport whose R1 is the end named `runway`, and notes on what the file did not say."""
+    ident, notes = ident.strip().upper(), list[str]()
+    runways = _runways_of(read_table(path, _REQUIRED, _OPTIONAL), ident, path)
+    row, sides = _choose(runways, ident, runway, notes)
+    ends = [_end(row, side) for side in sides]
+    thresholds = _thresholds(row, ends, notes)
+    km = round(bearing_and_km(*thresholds)[1], 3)
+    check_length(km, row.where(0))
+    if _number(row, "closed") == 1:
+        notes.append("OurAirports lists this runway as closed.")
+    if elevation_ft is None:
+        elevation_ft = _elevation_ft(row, ends, notes)
+    if right_hand is None:
+        notes.append(
+            "Assumed left-hand traffic at both ends: OurAirports has no pattern side. Check a chart."
+        )
+    if pattern_ft is None:
+        pattern_ft = 1000
+        notes.append("Assumed a pattern 1,000 ft above the field: OurAirports has no pattern height.")
+    for what, feet, (low, high) in ("pattern", pattern_ft, PATTERN_FT), ("field", elevation_ft, ELEVATION_FT):
+        if not low <= feet <= high:
+            raise InputError(f"the {what} is {feet:g} ft high, but must be from {low:,} to {high:,} ft")
+    elevation_km, pattern_km = (round(feet * KM_A_FOOT, 4) for feet in (elevation_ft, pattern_ft))
+    right = _runways_named(right_hand or (), thresholds)
+    return Airport(ident, km, elevation_km, pattern_km, right, thresholds=thresholds), notes
+
+
+def _runways_of(table: Table, ident: str, path: Path) -> list[Table]:
+    idents = [word.upper() for word in table.words("airport_ident", "")]
+    if ident not in idents:
+        advice = did_you_mean(ident, idents) if idents else ""
+        advice = advice if "?" in advice else "give its ICAO code, such as KGON"
+        raise InputError(f"{path}: no runway of an airport {ident!r}; {advice}")
+    return [table.row(index) for index, found in enumerate(idents) if found == ident]
+
+
+def _choose(
+    runways: list[Table], ident: str, wanted: str | None, notes: list[str]
+) -> tuple[Table, Sequence[str]]:
+    """The runway's row, and its sides in the order R1, R2."""
+    runways = sorted(runways, key=lambda row: (_number(row, "closed") == 1, -row.numbers("length_ft", 0)[0]))
+    names = [[_painted(row.words(f"{side}_ident", "")[0]) for side in _SIDES] for row in runways]
+    if wanted is None:
+        notes.append(f"Chose {'/'.join(names[0])}, the longest runway. Name another with --runway.")
+        return runways[0], _SIDES
+    first = _painted(wanted.split("/")[0])
+    for row, ends in zip(runways, names, strict=True):
+        if first in ends:
+            return row, _SIDES if first == ends[0] else _SIDES[::-1]
+    known = ", ".join(dict.fromkeys("/".join(ends) for ends in names))
+    raise InputError(f"{runways[0].where(0)}: {ident} has no runway {wanted!r}; it has {known}")
+
+
+def _painted(name: str) -> str:
+    """A spreadsheet turns 05 into 5, or 5.0."""
+    number = re.fullmatch(r"(\d\d?)([.,]0+)?([A-Z]?)", name.strip().upper())
+    return f"{int(number[1]):02}{number[3]}" if number else name.strip().upper()
+
+
+def _number(row: Table, name: str) -> float:
+    return float(row.numbers(name, default=math.nan)[0])
+
+
+def _end(row: Table, side: str) -> _End:
+    latitude, longitude, *others = (_number(row, f"{side}_{name}") for name in _END_COLUMNS)
+    if abs(latitude) > 90 or abs(longitude) > 180:
+        raise InputError(f"{row.where(0)}: {latitude:g}, {longitude:g} is not a latitude and a longitude")
+    return _End(Threshold(_painted(row.words(f"{side}_ident", "")[0]), latitude, longitude), *others)
+
+
+def _thresholds(row: Table, ends: list[_End], notes: list[str]) -> tuple[Threshold, ...]:
+    length_km = _number(row, "length_ft") * KM_A_FOOT
+    places = [_place(row, end, other, length_km, notes) for end, other in (ends, ends[::-1])]
+    if abs((apart := bearing_and_km(*places)[1]) - length_km) > 0.05:
+        notes.append(f"The ends are {apart:.3f} km apart, but the listed length is {length_km:.3f} km.")
+    thresholds = []
+    for end, place, other in zip(ends, places, places[::-1], strict=True):
+        if end.displaced_ft > 0:
+            place = moved(place, bearing_and_km(place, other)[0], end.displaced_ft * KM_A_FOOT)
+            notes.append(f"Moved {place.name} along the runway to its threshold, {end.displaced_ft:g} ft on.")
+        thresholds.append(Threshold(place.name, round(place.latitude, 7), round(place.longitude, 7)))
+    return tuple(thresholds)
+
+
+def _place(row: Table, end: _End, other: _End, length_km: float, notes: list[str]) -> Threshold:
+    if end.is_placed:
+        return end.place
+    bearing = other.heading if math.isfinite(other.heading) else end.heading + 180
+    if not other.is_placed or not math.isfinite(bearing + length_km):
+        cause = f"runway {end.place.name} has no coordinates"
+        raise InputError(
+            f"{row.where(0)}: {cause}; fill them in from a map, or write the airport file by hand"
+        )
+    notes.append(f"{end.place.name} has no coordinates: placed it by the runway's length and heading.")
+    return replace(moved(other.place, bearing, length_km), name=end.place.name)
+
+
+def _elevation_ft(row: Table, ends: list[_End], notes: list[str]) -> float:
+    known = [end.elevation_ft for end in ends if math.isfinite(end.elevation_ft)]
+    if not known:
+        raise InputError(f"{row.where(0)}: the runway has no elevation; give it with --elevation-ft")
+    source = "the mean of the two ends" if len(known) == 2 else "the one end that has it"
+    notes.append(f"Took the elevation from {source}.")
+    return round(sum(known) / len(known))
+
+
+def _runways_named(names: Sequence[str], thresholds: Sequence[Threshold]) -> tuple[str, ...]:
+    known = {
+        name: runway for runway, at in zip(RUNWAYS, thresholds, strict=True) for name in (runway, at.name)
+    }
+    for name in names:
+        if _painted(name) not in known:
+            raise InputError(f"--right-hand: the runway has no end {name!r}; choose from {', '.join(known)}")
+    return tuple(sorted({known[_painted(name)] for name in names}))

@@ -1,0 +1,70 @@
+"""Between latitude and longitude and the airport's frame.
+
+The projection is azimuthal equidistant about R1, turned so that R2 lies on +x. It keeps every
+distance and bearing from R1, in any hemisphere and across the 180th meridian.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from planner.errors import InputError
+from planner.flight.airport import Airport, Threshold
+
+if TYPE_CHECKING:
+    from pyproj import Geod
+
+KM_A_FOOT = 0.0003048
+
+
+def to_frame(airport: Airport, latitude: ArrayLike, longitude: ArrayLike) -> tuple[NDArray, NDArray]:
+    """`x` and `y` in km."""
+    latitude, longitude = np.asarray(latitude, float), np.asarray(longitude, float)
+    bearing, _, metres = _earth().inv(*_origin(airport, latitude.shape), longitude, latitude)
+    angle = np.radians(runway_bearing(airport) - bearing)
+    return metres / 1000 * np.cos(angle), metres / 1000 * np.sin(angle)
+
+
+def to_globe(airport: Airport, x: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
+    """Latitude and longitude in degrees."""
+    x, y = np.asarray(x, float), np.asarray(y, float)
+    bearing = runway_bearing(airport) - np.degrees(np.arctan2(y, x))
+    longitude, latitude, _ = _earth().fwd(*_origin(airport, x.shape), bearing, np.hypot(x, y) * 1000)
+    return latitude, longitude
+
+
+def runway_bearing(airport: Airport) -> float:
+    """Of +x, in degrees clockwise from true north."""
+    return bearing_and_km(*_thresholds(airport))[0]
+
+
+def bearing_and_km(start: Threshold, end: Threshold) -> tuple[float, float]:
+    bearing, _, metres = _earth().inv(start.longitude, start.latitude, end.longitude, end.latitude)
+    return bearing % 360, metres / 1000
+
+
+def moved(start: Threshold, bearing: float, km: float) -> Threshold:
+    longitude, latitude, _ = _earth().fwd(start.longitude, start.latitude, bearing, km * 1000)
+    return Threshold(start.name, latitude, longitude)
+
+
+def _origin(airport: Airport, shape: tuple[int, ...]) -> tuple[NDArray, NDArray]:
+    origin = _thresholds(airport)[0]
+    return np.full(shape, origin.longitude), np.full(shape, origin.latitude)
+
+
+def _thresholds(airport: Airport) -> tuple[Threshold, ...]:
+    if not airport.thresholds:
+        raise InputError(f"the airport {airport.name} has no latitude and longitude; read it from a file")
+    return airport.thresholds
+
+
+@cache
+def _earth() -> Geod:
+    from pyproj import Geod
+
+    return Geod(ellps="WGS84")
