@@ -2,5 +2,6 @@
 
 from cluster.crew import Crew
 from cluster.errors import CrewError, ResourceError
+from cluster.session import connect
 
-__all__ = ["Crew", "CrewError", "ResourceError"]
+__all__ = ["Crew", "CrewError", "ResourceError", "connect"]

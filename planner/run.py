@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,28 +11,30 @@ import pandas as pd
 from tqdm import tqdm
 
 from cluster import Crew
-from planner.flight.scenarios import distinct, paper_scenarios
+from planner.flight.scenarios import distinct, first_rows, paper_scenarios
 from planner.inputs import Inputs
 from planner.jobs import share_out
 from planner.model import Model, load_model
 from planner.pilots import search_settings
 from planner.plan import Piece, flight_plan
+from planner.results.location import Place
 from planner.results.writer import RunWriter
 from planner.search import SearchSettings
 from planner.settings import RunSettings
+from planner.settings.fields import defaults
 
 __all__ = ["run"]
 
 STARTING = "starting (the first run compiles)"
 
 
-def run(settings: RunSettings) -> Path:
+def run(settings: RunSettings) -> Place:
     """Fly every iteration that the folder lacks, and return the folder."""
     inputs, model = Inputs(settings), load_model(settings.model)
-    with RunWriter(settings.out, inputs.description(model.digest), settings.resume) as writer:
+    with open_run(inputs, model.digest) as writer:
         remaining = range(writer.finished, settings.iterations)
         if not remaining:
-            return Path(settings.out)
+            return writer.out
         episodes = inputs.scenarios(0)["episode"].nunique()
         total, done = episodes * settings.iterations, episodes * writer.finished
         with (
@@ -45,7 +46,12 @@ def run(settings: RunSettings) -> Path:
             bar.set_description("flying")
             for iteration in remaining:
                 fleet.write_iteration(writer, iteration, model, bar.update)
-    return Path(settings.out)
+    return writer.out
+
+
+def open_run(inputs: Inputs, model: str | None) -> RunWriter:
+    settings = inputs.settings
+    return RunWriter(settings.out, inputs.description(model), settings.resume, defaults(settings))
 
 
 class Fleet:
@@ -85,7 +91,7 @@ class Fleet:
         }
         with writer.iteration(iteration) as tables:
             tables.add_skipped(skipped)
-            for piece in self.fly(model, scenarios, search):
-                tables.add(piece.tables, piece.first, piece.episodes)
+            for piece in self.fly(model, scenarios.iloc[first_rows(scenarios)[tables.first] :], search):
+                tables.add(piece.tables, tables.first + piece.first, piece.episodes)
                 on_flown(piece.episodes)
             tables.finish(about)

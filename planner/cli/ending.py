@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
-from pathlib import Path
+from typing import Any
 
 
 def add_ending_flags(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def add_ending_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def show_ending(run: Path, arguments: argparse.Namespace) -> None:
+def show_ending(run: Any, arguments: argparse.Namespace) -> None:
     """Print the last iteration's results."""
     from planner.results.reader import finished_iteration, read_table
     from planner.results.summary import format_summary

@@ -11,6 +11,8 @@ from planner.errors import InputError
 
 __all__ = ["check_writable", "replacing", "sync"]
 
+HALF_WRITTEN = ".*.[0-9]*.tmp"  # what a kill leaves of `replacing`
+
 
 def check_writable(path: Path) -> None:
     """Refuse now, rather than after the work, a file that `replacing` could not write."""

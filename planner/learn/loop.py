@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,32 +24,34 @@ from planner.learn.practice import practice_scenarios
 from planner.learn.progress import Progress
 from planner.model import Model, load_model, save_model
 from planner.plan import Piece
+from planner.results.location import Place
 from planner.results.reader import read_table
 from planner.results.training_log import TrainingLog
 from planner.results.writer import RunWriter
-from planner.run import STARTING, Fleet
+from planner.run import STARTING, Fleet, open_run
 from planner.search import SearchSettings
 from planner.settings import LearnSettings, TrainSettings
 from planner.train import clone
 
 CHECKPOINT, MODEL, LOG = "checkpoint.pt", "model.pt", "training.csv"
+MODELS = "models"  # each one that flew an iteration's test flights, so that they can be flown again
 BATCH = 512
 HALVING_ITERATIONS = 10  # the learning rate is a half after this many, a third after twice as many
 
 
-def learn(settings: LearnSettings) -> Path:
+def learn(settings: LearnSettings) -> Place:
     """Learn for every iteration that the folder lacks. The best model is `model.pt` in the folder."""
-    out, inputs = Path(settings.out), Inputs(settings)
+    inputs = Inputs(settings)
     given = None if settings.data and not settings.model else load_model(settings.model)
-    with RunWriter(out, inputs.description(given.digest if given else None), settings.resume) as writer:
-        progress = _starting_point(settings, given, writer.finished)
+    with open_run(inputs, given.digest if given else None) as writer:
+        progress = _starting_point(settings, given, writer)
         done = len(progress.history)
+        log = TrainingLog(writer.fetch(LOG), keep_iterations=done)
         writer.drop_from(done)
-        log = TrainingLog(out / LOG, keep_iterations=done)
         if done:
-            save_model(progress.model, out / MODEL)  # a kill may have left it an iteration ahead
+            _store_model(progress.model, writer, MODEL)  # a kill may have left it an iteration ahead
         if done >= settings.iterations:
-            return out
+            return writer.out
         with (
             Crew(progress.model.weights, settings.workers, settings.gpus) as crew,
             Dashboard(settings.iterations, progress.history) as dashboard,
@@ -60,23 +61,34 @@ def learn(settings: LearnSettings) -> Path:
             fleet.warm_up()
             learner = _Learner(settings, inputs, fleet, progress, dashboard.status)
             if not done:
-                progress.save(out / CHECKPOINT, asdict(settings))
+                _store_progress(progress, writer, settings)
             for iteration in range(done, settings.iterations):
                 progress.history.append(learner.iterate(iteration, writer, log))
-                save_model(progress.model, out / MODEL)
-                progress.save(out / CHECKPOINT, asdict(settings))
+                _store_model(progress.model, writer, MODEL)
+                _store_progress(progress, writer, settings)
                 dashboard.update(progress.history[-1])
-    return out
+    return writer.out
 
 
-def _starting_point(settings: LearnSettings, given: Model | None, finished: int) -> Progress:
-    checkpoint = Path(settings.out) / CHECKPOINT
-    if checkpoint.exists() or finished:
+def _store_model(model: Model, writer: RunWriter, name: str) -> None:
+    with writer.file(name) as path:
+        save_model(model, path)
+
+
+def _store_progress(progress: Progress, writer: RunWriter, settings: LearnSettings) -> None:
+    with writer.file(CHECKPOINT) as path:
+        progress.save(path, asdict(settings))
+
+
+def _starting_point(settings: LearnSettings, given: Model | None, writer: RunWriter) -> Progress:
+    checkpoint, finished = writer.fetch(CHECKPOINT), writer.finished
+    if finished and not checkpoint.exists():
+        raise InputError(f"{writer.out / CHECKPOINT}: no such file, so learning cannot resume")
+    if checkpoint.exists():
         progress = Progress.load(checkpoint)
         if finished - len(progress.history) not in (0, 1):
-            raise InputError(
-                f"{checkpoint}: it holds {len(progress.history)} iterations, the tables {finished}"
-            )
+            held = len(progress.history)
+            raise InputError(f"{writer.out / CHECKPOINT}: it holds {held} iterations, the tables {finished}")
         return progress
     model = given or clone(TrainSettings(data=str(settings.data), out=MODEL, seed=settings.seed))
     # A stream apart from those of the test scenarios, so that no test start is ever practised.
@@ -105,6 +117,7 @@ class _Learner:
             progress.model, progress.optimiser = candidate, optimiser
 
         self._status("test")
+        _store_model(progress.model, writer, f"{MODELS}/{progress.model.digest}.pt")
         figures = {**losses._asdict(), "arena_games": match.games, "arena_score": match.score}
         extra = {name: np.nan if value is None else value for name, value in figures.items()}
         extra["arena"] = {True: "accepted", False: "rejected", None: "ungated"}[match.accepted]
@@ -114,8 +127,9 @@ class _Learner:
         tested, totals = (read_table(self._settings.out, name) for name in ("episodes", "iterations"))
 
         shared = {"policy_loss": losses.policy_ce, "value_loss": losses.value_loss, "entropy": losses.entropy}
-        log.append(iteration, played, "play", {**shared, "simulations_per_second": speed})
-        log.append(iteration, tested, "test", {**shared, **totals[["simulations_per_second"]].iloc[0]})
+        with writer.file(LOG):
+            log.append(iteration, played, "play", {**shared, "simulations_per_second": speed})
+            log.append(iteration, tested, "test", {**shared, **totals[["simulations_per_second"]].iloc[0]})
         return {
             "iteration": iteration,
             "success": float(tested["success"].mean()),

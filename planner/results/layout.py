@@ -5,32 +5,53 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from planner.errors import InputError
-from planner.files.text import read_text
+from planner.files.text import decode, read_text
+from planner.results.location import Place, Remote, children
 
 FORMAT = 1
 RUN_FILE = "run.json"
 # Folders are renamed one at a time. This table's comes last and goes first, so an iteration that it
 # holds is whole in every table.
 COMMIT_TABLE = "episodes"
+LOCK, STAGING = ".lock", ".staging"
+
+Within = TypeVar("Within", bound=Place)
 
 
-def partition(run: Path, table: str, iteration: int) -> Path:
-    return run / table / f"iteration={iteration}"
+def partition(run: Within, table: str, iteration: int) -> Within:
+    return cast(Within, run / table / f"iteration={iteration}")
 
 
-def iterations_in(table_folder: Path) -> list[int]:
-    names = (re.fullmatch(r"iteration=(\d+)", path.name) for path in table_folder.glob("iteration=*"))
+def part_name(number: int) -> str:
+    return f"part-{number:05}.parquet"
+
+
+def iterations_in(table_folder: Place) -> list[int]:
+    names = (re.fullmatch(r"iteration=(\d+)", path.name) for path in children(table_folder))
     return sorted(int(name[1]) for name in names if name)
 
 
-def tables_in(run: Path) -> list[str]:
-    return sorted({path.parent.name for path in run.glob("*/iteration=*")})
+def finished_iterations(run: Place) -> list[int]:
+    """The iterations that are whole in every table."""
+    numbers = iterations_in(run / COMMIT_TABLE)
+    # At a URL, files arrive one at a time, and the first part is sent last.
+    if (
+        numbers
+        and isinstance(run, Remote)
+        and not (partition(run, COMMIT_TABLE, numbers[-1]) / part_name(0)).exists()
+    ):
+        numbers.pop()
+    return numbers
 
 
-def read_run_file(run: Path) -> dict[str, Any]:
+def tables_in(run: Place) -> list[str]:
+    return sorted(path.name for path in children(run) if path.is_dir() and iterations_in(path))
+
+
+def read_run_file(run: Place) -> dict[str, Any]:
     """The content of `run.json`, if it is ours and of a format that this version knows."""
     path = run / RUN_FILE
     if not run.exists():
@@ -38,7 +59,9 @@ def read_run_file(run: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"{run}: not a run's folder; it has no {RUN_FILE}")
     try:
-        record = json.loads(read_text(path))
+        record = json.loads(
+            read_text(path) if isinstance(path, Path) else decode(path.read_bytes(), str(path))
+        )
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: damaged: {error.msg}") from None
     except RecursionError:

@@ -5,68 +5,66 @@ from __future__ import annotations
 import json
 import os
 import platform
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
-
 from planner import __version__
 from planner.errors import InputError
-from planner.files.atomic import replacing, sync
-from planner.results.iteration import IterationWriter
+from planner.files.atomic import replacing
+from planner.results.iteration import BOOKMARK, IterationWriter
 from planner.results.layout import (
     COMMIT_TABLE,
     FORMAT,
     RUN_FILE,
-    iterations_in,
+    STAGING,
+    finished_iterations,
     partition,
-    read_run_file,
     tables_in,
 )
+from planner.results.lease import Held
+from planner.results.location import Place, locate
+from planner.results.resuming import run_to_continue
+from planner.results.stores import DiskStore, UrlStore
 
 __all__ = ["RunWriter"]
 
-_LOCK = ".lock"
-_STAGING = ".staging"
-_HALF_WRITTEN = ".*.[0-9]*.tmp"  # what a kill leaves of `atomic.replacing`
 _PACKAGES = ("numba", "numpy", "pandas", "pyarrow", "ray", "torch")
-# These change how far and how fast a run goes, but none of its rows.
-_MAY_CHANGE = {"settings.iterations", "settings.workers", "settings.gpus"}
 
 
 class RunWriter:
-    """The only writer of the folder `out`, for as long as its `with` block lasts.
+    """The only writer of the folder or URL `out`, for as long as its `with` block lasts.
 
     `description` goes into run.json, and says everything that the results depend on. With `resume`,
     a run of the same description is continued; otherwise a folder with results in it is refused.
+    `defaults` stand for the settings that an older run.json lacks.
     """
 
-    def __init__(self, out: str | Path, description: dict[str, Any], resume: bool = False) -> None:
-        self._out = Path(out)
-        self._staging = self._out / _STAGING
-        self._description = json.loads(json.dumps(description, default=os.fspath))
+    def __init__(
+        self,
+        out: str | Place,
+        description: dict[str, Any],
+        resume: bool = False,
+        defaults: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.out = locate(out)
+        self._store = DiskStore(self.out) if isinstance(self.out, Path) else UrlStore(self.out)
+        self._description, self._defaults = json.loads(json.dumps([description, defaults], default=os.fspath))
         self._resume = resume
 
     def __enter__(self) -> Self:
-        self._run_to_continue()  # a refusal must come before even the lock file is made
+        check = partial(run_to_continue, self.out, self._description, self._resume, self._defaults or {})
         with ExitStack() as held:
-            try:
-                self._out.mkdir(parents=True, exist_ok=True)
-                held.enter_context(FileLock(self._out / _LOCK, timeout=0))
-            except Timeout:
-                raise InputError(f"{self._out}: another run is writing to this folder") from None
-            except (PermissionError, NotADirectoryError, FileExistsError) as error:
-                raise InputError(f"{self._out}: cannot write there: {error.strerror}") from None
-            earlier = self._run_to_continue()
+            with self._blaming_the_place():
+                check()  # a refusal must come before even the lock is made
+                held.enter_context(self._store.claim())
+            self._earlier = check()
             self._discard_unfinished()
-            for path in self._out.glob(_HALF_WRITTEN):
-                path.unlink()
-            self._write_run_file(earlier)
+            if self._earlier is None:
+                self._write_run_file()
             self._held = held.pop_all()
         return self
 
@@ -76,92 +74,73 @@ class RunWriter:
     @property
     def finished(self) -> int:
         """The number of whole iterations, which is also the number of the next one."""
-        return len(iterations_in(self._out / COMMIT_TABLE))
+        return len(finished_iterations(self.out))
 
     @contextmanager
     def iteration(self, number: int) -> Iterator[IterationWriter]:
-        """Write the next iteration. Nothing of it is kept unless its `finish` is called."""
+        """Write the next iteration. Readers see nothing of it unless its `finish` is called."""
         if number != self.finished:
             raise ValueError(f"the next iteration is {self.finished}, not {number}")
-        self._staging.mkdir()
+        if self._earlier is not None:  # only now, so that a resumption that is refused changes nothing
+            self._write_run_file()
+            self._earlier = None
+        tables = IterationWriter(self._store.folder / STAGING, partial(self._publish, number), number)
         try:
-            yield IterationWriter(self._staging, publish=partial(self._publish, number))
+            yield tables
         finally:
+            tables.drop_loose_ends()
             self._discard_unfinished()
 
     def drop_from(self, iteration: int) -> None:
-        """Remove this iteration and all later ones."""
+        """Remove this iteration and all later ones, with any that was begun."""
+        self._store.clear_staging()
         for number in reversed(range(iteration, self.finished)):
-            self._withdraw(COMMIT_TABLE, number)
+            self._store.withdraw(COMMIT_TABLE, number)
             self._discard_unfinished()
+
+    def fetch(self, name: str) -> Path:
+        """A local path with the content of one of the run's own files. It is absent if that file is."""
+        self._store.fetch(name)
+        return self._store.folder / name
+
+    @contextmanager
+    def file(self, name: str) -> Iterator[Path]:
+        """A local path to write or to add to, which is the run's file `name` once the block has ended."""
+        yield self._store.folder / name
+        self._store.keep(name)
 
     def _publish(self, number: int, tables: set[str]) -> None:
         for table in [*sorted(tables - {COMMIT_TABLE}), COMMIT_TABLE]:
-            sync(self._staging / table)
-            (self._out / table).mkdir(exist_ok=True)
-            sync(self._out)
-            (self._staging / table).rename(partition(self._out, table, number))
-            sync(self._out / table)
-
-    def _withdraw(self, table: str, number: int) -> None:
-        """Take a folder out of readers' sight in one step; deleting it in place would take many."""
-        self._staging.mkdir(exist_ok=True)
-        partition(self._out, table, number).rename(self._staging / f"{table}-{number}")
-        sync(self._out / table)
-        if not any((self._out / table).iterdir()):
-            (self._out / table).rmdir()
+            self._store.publish(table, number)
 
     def _discard_unfinished(self) -> None:
         unfinished = self.finished
-        for table in tables_in(self._out):
-            if partition(self._out, table, unfinished).exists():
-                self._withdraw(table, unfinished)
-        if self._staging.exists():
-            shutil.rmtree(self._staging)
+        for table in tables_in(self.out):
+            if partition(self.out, table, unfinished).exists():
+                self._store.withdraw(table, unfinished)
+        if not (self._store.folder / STAGING / BOOKMARK).exists():
+            self._store.clear_staging()
 
-    def _run_to_continue(self) -> dict[str, Any] | None:
-        """The folder's run.json, or None where there is nothing to lose. Changes nothing."""
-        out = self._out
-        if out.exists() and not out.is_dir():
-            raise InputError(f"{out}: this is a file; --out needs a new or empty folder")
-        contents = set(out.glob("*")) - {out / _LOCK, out / ".DS_Store", *out.glob(_HALF_WRITTEN)}
-        if not contents:
-            return None
-        if out / RUN_FILE not in contents:
-            raise InputError(f"{out}: holds other files; --out needs a new or empty folder")
-        earlier = read_run_file(out)
-        if all(map(self._is_from_a_false_start, contents)):
-            return None
-        if not self._resume:
-            raise InputError(f"{out}: already holds a run; choose another --out, or add --resume")
-        changes = list(_changes({key: earlier.get(key) for key in self._description}, self._description))
-        if changes:
-            raise InputError(f"{out}: cannot resume, because {'; '.join(changes)}")
-        self._check_for_gaps()
-        return earlier
-
-    def _is_from_a_false_start(self, path: Path) -> bool:
-        if path.name in (RUN_FILE, _STAGING):
-            return True
-        # The staging folder still stands if a kill came while the first iteration was being moved.
-        half_published = self._staging.exists() and self.finished == 0 and path.is_dir()
-        return half_published and {child.name for child in path.iterdir()} <= {"iteration=0"}
-
-    def _check_for_gaps(self) -> None:
-        whole = set(iterations_in(self._out / COMMIT_TABLE))
-        last = max((iterations_in(self._out / table)[-1] for table in tables_in(self._out)), default=0)
-        for number in range(last):
-            if number not in whole:
-                missing = partition(self._out, COMMIT_TABLE, number)
-                raise InputError(f"{self._out}: cannot resume, because {missing} is missing")
-
-    def _write_run_file(self, earlier: dict[str, Any] | None) -> None:
+    def _write_run_file(self) -> None:
         versions = _versions()
-        record = {"format": FORMAT, "versions": versions, **(earlier or {}), **self._description}
+        record = {"format": FORMAT, "versions": versions, **(self._earlier or {}), **self._description}
         if versions != record["versions"]:
             record["resumed_with_versions"] = versions
-        with replacing(self._out / RUN_FILE) as temporary:
+        with self.file(RUN_FILE) as path, replacing(path) as temporary:
             temporary.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+    @contextmanager
+    def _blaming_the_place(self) -> Iterator[None]:
+        try:
+            yield
+        except Held:
+            raise InputError(f"{self.out}: another run is writing to this folder") from None
+        except (OSError, NotImplementedError) as error:
+            misplaced = isinstance(error, PermissionError | NotADirectoryError | FileExistsError)
+            if isinstance(self.out, Path) and not misplaced:
+                raise
+            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or "it is read-only"
+            raise InputError(f"{self.out}: cannot write there: {cause}") from None
 
 
 def _versions() -> dict[str, str]:
@@ -170,13 +149,3 @@ def _versions() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return versions
-
-
-def _changes(old: Any, new: Any, name: str = "") -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from _changes(old.get(key), new.get(key), f"{name}.{key}" if name else key)
-    elif name not in _MAY_CHANGE:
-        was, now = json.dumps(old, sort_keys=True), json.dumps(new, sort_keys=True)
-        if old != new and was != now:  # NaN is unequal to itself, but has not changed
-            yield f"{name} was {was} and is now {now}" if len(was + now) < 80 else f"{name} changed"

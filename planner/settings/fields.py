@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -32,16 +32,20 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def defaults(settings: Any) -> dict[str, Any]:
+    return {entry.name: entry.default for entry in fields(settings) if entry.default is not MISSING}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Checked:
     def __post_init__(self) -> None:
         for entry in fields(self):
             value = getattr(self, entry.name)
             if value is not None or entry.default is not None:
-                object.__setattr__(self, entry.name, _checked(flag(entry.name), value, entry.metadata))
+                object.__setattr__(self, entry.name, checked(flag(entry.name), value, entry.metadata))
 
 
-def _checked(name: str, value: Any, about: Any) -> Any:
+def checked(name: str, value: Any, about: Any) -> Any:
     """The value in plain types, which JSON and checkpoints can hold."""
     kind, (low, high) = about["kind"], about["within"]
     if kind is list:

@@ -198,8 +198,8 @@ LATER_ITERATION = {
     "tables half published": (Path, "rename", 2, None),
     "tables published but nothing logged": (Path, "rename", 5, None),
     "the log half written": (TrainingLog, "append", 1, tear_the_log),
-    "the model not in place": (checkpoint, "save", 2, None),
-    "the checkpoint not in place": (checkpoint, "save", 3, None),
+    "the model not in place": (checkpoint, "save", 3, None),
+    "the checkpoint not in place": (checkpoint, "save", 4, None),
 }
 
 
