@@ -11,11 +11,12 @@ import pandas as pd
 import pyarrow as pa
 
 from cluster.link import Predict
+from planner.airspace import Airspace, is_foreseeable
 from planner.flight.scenarios import first_rows
-from planner.flight.scoring import result_tables
+from planner.flight.scoring import Flown, result_tables
 from planner.flight.world import FlightWorld
 from planner.pilots import MakePilot, choose_pilot
-from planner.search import Episode, SearchSettings, play
+from planner.search import Episode, SearchSettings, Watch, play
 
 if TYPE_CHECKING:
     from planner.inputs import Inputs
@@ -42,20 +43,37 @@ class FlightPlan:
     model: str
     """The digest of the model whose answers it needs."""
     keep_played: bool = False
+    sees_traffic: bool = True
 
-    def fly(self, scenarios: pd.DataFrame, predict: Predict, first: int = 0) -> Iterator[Piece]:
-        """The results of whole episodes, in order. Each depends on its own rows of `scenarios` alone."""
-        world, rows = self.world, first_rows(scenarios)
-        explores = self.search.explore_moves or self.search.noise or self.search.detours
-        seeds = scenarios["seed"].to_numpy() if explores else None
-        pilot, starts = self.make_pilot(world, predict), world.starts(scenarios)
-        flights = play(world, pilot, starts, self.search, max_moves=world.max_moves, seeds=seeds)
+    def fly(
+        self, scenarios: pd.DataFrame, predict: Predict, first: int = 0, watch: Watch | None = None
+    ) -> Iterator[Piece]:
+        """The results of whole episodes, in order. Each depends on its own rows of `scenarios` alone.
+
+        `watch` is shown the trees of each decision. Their `episodes` are rows of `scenarios`.
+        """
+        rows, flights = first_rows(scenarios), self._flights(scenarios, predict, watch)
         episodes = len(rows) - 1
         for start, end in pairwise([*range(0, episodes, PIECE_EPISODES), episodes]):
             share = scenarios.iloc[rows[start] : rows[end]]
-            played = list(islice(flights, len(share)))
-            tables = result_tables(world, share, played, self.search.simulations, self.model)
-            yield Piece(first + start, end - start, tables, played if self.keep_played else [])
+            flown = list(islice(flights, len(share)))
+            tables = result_tables(self.world, share, flown, self.search.simulations, self.model)
+            played = [flight.played for flight in flown if self.keep_played]
+            yield Piece(first + start, end - start, tables, played)
+
+    def _flights(self, scenarios: pd.DataFrame, predict: Predict, watch: Watch | None) -> Iterator[Flown]:
+        world, search = self.world, self.search
+        if not is_foreseeable(scenarios):
+            airspace = Airspace(
+                world, lambda seen: self.make_pilot(seen, predict), search, self.sees_traffic, watch
+            )
+            return airspace.fly(scenarios)
+        seeds = (
+            scenarios["seed"].to_numpy() if search.explore_moves or search.noise or search.detours else None
+        )
+        pilot, starts = self.make_pilot(world, predict), world.starts(scenarios)
+        played = play(world, pilot, starts, search, max_moves=world.max_moves, seeds=seeds, watch=watch)
+        return (Flown(episode, world.path(episode)) for episode in played)
 
 
 def flight_plan(
@@ -63,4 +81,6 @@ def flight_plan(
 ) -> FlightPlan:
     world = FlightWorld(inputs.airport, model.primitives, inputs.rulebook, model.habits)
     make_pilot, search = choose_pilot(model, inputs.settings, search)
-    return FlightPlan(world, search, make_pilot, model.digest, keep_played)
+    return FlightPlan(
+        world, search, make_pilot, model.digest, keep_played, not inputs.settings.ignore_traffic
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -44,8 +45,19 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _with_negative_values(argv: Sequence[str]) -> list[str]:
+    """Write `--wind -5,0` as `--wind=-5,0`, or argparse would take the value for a flag."""
+    words: list[str] = []
+    for word in argv:
+        if words and re.fullmatch(r"--[\w-]+", words[-1]) and re.match(r"-[\d.]+,", word):
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    arguments = build_parser().parse_args(_with_negative_values(sys.argv[1:] if argv is None else argv))
     from cluster import CrewError, ResourceError  # after --help, because it imports NumPy
 
     try:

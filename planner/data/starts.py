@@ -9,27 +9,48 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from planner.data.flights import Flight
+from planner.data.traffic import recordings
 from planner.flight.airport import RING_KM, Airport, sector_of
+from planner.flight.scenario_file import STRONGEST_WIND
 from planner.flight.scenarios import NEAREST_ARRIVAL_KM, scenario_table
+from planner.flight.separation import Recording, Track, closeness
 
 __all__ = ["recorded_scenarios"]
 
 HEADING_SECONDS = 8
 
 
-def recorded_scenarios(flights: Iterable[Flight], airport: Airport) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A scenario for each arrival and departure, in calm air; and those that cannot be graded.
+def recorded_scenarios(
+    flights: Iterable[Flight], airport: Airport, *, wind: bool = False, traffic: bool = False
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A scenario for each arrival and departure; and those that cannot be graded.
 
-    The second table also has a `reason`. Its episodes are numbered on from the first's.
+    Each flies alone in calm air, unless it is given its recorded `wind`, or its `traffic` in a column
+    `recording`. The second table also has a `reason`. Its episodes are numbered on from the first's.
     """
+    flights = [flight for flight in flights if flight.kind != "circuit"]
     starts = pd.DataFrame(
-        [_start(flight, airport) for flight in flights if flight.kind != "circuit"],
+        [_start(flight, airport) for flight in flights],
         columns=["x", "y", "height", "heading", "start", "goal", "reason"],
     )
+    if wind:
+        starts[["wind_x", "wind_y"]] = np.reshape([flight.wind for flight in flights], (-1, 2))
+        too_strong = np.hypot(starts["wind_x"], starts["wind_y"]) > STRONGEST_WIND
+        starts.loc[too_strong, "reason"] = f"the wind is over {STRONGEST_WIND:g} m/s"
+    if traffic:
+        starts["recording"] = recordings(flights, airport)
+        positions = starts[["x", "y", "height"]].to_numpy(np.float32)
+        too_close = np.fromiter(map(_begins_too_close, positions, starts["recording"]), bool)
+        starts.loc[(starts["reason"] == "") & too_close, "reason"] = "begins too close to another aircraft"
     starts = starts.sort_values("reason", key=lambda reason: reason != "", kind="stable", ignore_index=True)
     reason = starts.pop("reason").astype("str")
     table = scenario_table(**starts.to_dict("series"))
-    return table[reason == ""], table.assign(reason=reason)[reason != ""].reset_index(drop=True)
+    flown = table.assign(recording=starts["recording"]) if traffic else table
+    return flown[reason == ""], table.assign(reason=reason)[reason != ""].reset_index(drop=True)
+
+
+def _begins_too_close(position: NDArray, recording: Recording) -> bool:
+    return closeness(Track(0, position[np.newaxis]), recording.tracks).losses > 0
 
 
 def _start(flight: Flight, airport: Airport) -> tuple[float, float, float, float, str, str | None, str]:

@@ -23,6 +23,7 @@ SHAPE = (ARRIVAL_STAGES + DEPARTURE_STAGES, CELLS, CELLS, LEVELS, DIRECTIONS)
 CENTRE_U_KM = 0.7
 REACH_KM = 4.4
 """Recordings end near here, so a point further out is judged where its bearing crosses this circle."""
+_FIXED_BELOW_KM = 0.1
 _LOG_RANGE = 6.0  # a place used e^6 times less is as strange as any
 _BLUR_CELLS = (1.0, 1.0, 0.7, 0.6)
 _RARE_DIRECTION = 0.05  # of the commonest; even the favourite place for a rarer track counts as strange
@@ -57,6 +58,14 @@ def stage_of(state: NDArray) -> int:
     return first + min(int(state[s.PATTERN_TO_DO]), stages - 1)
 
 
+@njit(cache=True, inline="always")
+def apparent_height(state: NDArray, height: float) -> float:
+    """The height that an arrival would have in a standard pattern. The floor and the gate never move."""
+    excess = state[s.PATTERN_EXCESS] * state[s.ARRIVING]
+    climbed = (height - _FIXED_BELOW_KM) / (s.STANDARD_PATTERN_KM + excess - _FIXED_BELOW_KM)
+    return height - excess * min(max(climbed, 0.0), 1.0)
+
+
 @njit(cache=True)
 def _count(states: NDArray, signals: NDArray) -> NDArray:
     counts = np.zeros(SHAPE)
@@ -73,6 +82,6 @@ def _cell(state: NDArray, signals: NDArray) -> tuple[int, int, int, int, int]:
         stage_of(state),
         int(u * scale + CELLS / 2 + 0.5),
         int(v * scale + CELLS / 2 + 0.5),
-        min(int(signals[sig.HEIGHT] / LEVEL_KM + 0.5), LEVELS - 1),
+        min(int(apparent_height(state, signals[sig.HEIGHT]) / LEVEL_KM + 0.5), LEVELS - 1),
         int((signals[sig.TRACK] + 360) * DIRECTIONS / 360 + 0.5) % DIRECTIONS,
     )

@@ -15,6 +15,7 @@ from planner.flight.state import LATELY_S, LONGEST_FLIGHT_S, Outcome
 
 TRACK_SPAN_S = 3
 """A track is the direction of the ground covered in this time."""
+_NO_DRIFT = np.zeros((0, 0, 2))
 
 
 class Stretch(NamedTuple):
@@ -28,14 +29,22 @@ class Stretch(NamedTuple):
     """(batch,): the samples from `first` on that are flown."""
 
 
-def fly(states: NDArray, actions: NDArray, primitives: Primitives) -> tuple[Stretch, NDArray]:
-    """Where `actions` lead, cut short at the ground, the ring or the time limit, and that Outcome."""
-    positions, first, counts, outcomes = _fly(states, actions, primitives.offsets)
+def fly(
+    states: NDArray, actions: NDArray, primitives: Primitives, drift: NDArray | None = None
+) -> tuple[Stretch, NDArray]:
+    """Where `actions` lead, cut short at the ground, the ring or the time limit, and that Outcome.
+
+    `drift` (batch, seconds, 2) is how far gusts have carried each flight by the end of each second, in km.
+    """
+    drift = _NO_DRIFT if drift is None else np.ascontiguousarray(drift, np.float64)
+    positions, first, counts, outcomes = _fly(states, actions, primitives.offsets, drift)
     return Stretch(positions, first, counts), outcomes
 
 
 @njit(cache=True)
-def _fly(states: NDArray, actions: NDArray, offsets: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+def _fly(
+    states: NDArray, actions: NDArray, offsets: NDArray, drift: NDArray
+) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     seconds = offsets.shape[1]
     positions = np.zeros((len(states), TRACK_SPAN_S + seconds, 3), np.float32)
     first, counts = np.zeros(len(states), np.int64), np.zeros(len(states), np.int64)
@@ -52,9 +61,10 @@ def _fly(states: NDArray, actions: NDArray, offsets: NDArray) -> tuple[NDArray, 
         cos, sin = np.cos(heading), np.sin(heading)
         for second in range(seconds):
             at += 1
-            ahead, left, drift = offset[second, 0], offset[second, 1] * state[s.SIDE], (second + 1) / 1000
-            path[at, 0] = state[s.X] + cos * ahead - sin * left + state[s.WIND_X] * drift
-            path[at, 1] = state[s.Y] + sin * ahead + cos * left + state[s.WIND_Y] * drift
+            ahead, left, blown = offset[second, 0], offset[second, 1] * state[s.SIDE], (second + 1) / 1000
+            gust_x, gust_y = (drift[row, second, 0], drift[row, second, 1]) if len(drift) else (0.0, 0.0)
+            path[at, 0] = state[s.X] + cos * ahead - sin * left + state[s.WIND_X] * blown + gust_x
+            path[at, 1] = state[s.Y] + sin * ahead + cos * left + state[s.WIND_Y] * blown + gust_y
             path[at, 2] = max(state[s.HEIGHT] + offset[second, 2], 0.0)
             x, y = np.float64(path[at, 0]), np.float64(path[at, 1])
             if path[at, 2] == 0 and state[s.HEIGHT] > 0:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from planner.flight import state as s
 from planner.flight.airport import RING_KM
-from planner.flight.habits import ARRIVAL_STAGES, DEPARTURE_STAGES, stage_of
+from planner.flight.habits import ARRIVAL_STAGES, DEPARTURE_STAGES, apparent_height, stage_of
 from planner.flight.state import LONGEST_FLIGHT_S
 
 FEATURES = 32
@@ -24,7 +24,8 @@ def observe(states: NDArray) -> NDArray:
     for row in range(len(states)):
         state, out = states[row], features[row]
         to_u, to_v = state[s.ALONG], state[s.ALONG] * state[s.SIDE]
-        u, v, height = (state[s.X] - state[s.THRESHOLD_X]) * to_u, state[s.Y] * to_v, state[s.HEIGHT]
+        u, v = (state[s.X] - state[s.THRESHOLD_X]) * to_u, state[s.Y] * to_v
+        height = apparent_height(state, state[s.HEIGHT])
         track = np.radians(state[s.TRACK])
         cos, sin = np.cos(track), np.sin(track)
 

@@ -16,6 +16,7 @@ from planner.flight import state as s
 from planner.flight.observation import observe
 from planner.flight.signals import signals_ahead
 from planner.flight.world import FlightWorld
+from planner.search import softmax
 from planner.stl.guide import seconds_to_next
 
 # The costs are logarithms of a factor on the value or on the prior.
@@ -58,9 +59,9 @@ class Pilot:
         ahead = signals_ahead(states, primitives.offsets, primitives.rates)
         to_do, slack = self.world.rulebook.foresee(states, ahead)
         # A mixture rather than a product, so that the search can still weigh the pilots' way against it.
-        toward = _softmax(HABIT_SHARPNESS * logits - weight * OBLIGATION_SHARPNESS * _cost(to_do))
+        toward = softmax(HABIT_SHARPNESS * logits - weight * OBLIGATION_SHARPNESS * _cost(to_do))
         share = OBLIGATION_SHARE * (states[:, s.OWN_TO_DO, np.newaxis] > 0)
-        prior = (1 - share) * _softmax(logits) + share * toward + OPEN_MIND / len(primitives)
+        prior = (1 - share) * softmax(logits) + share * toward + OPEN_MIND / len(primitives)
         danger = BREACH_COST * (slack <= 0) + NEAR_BREACH_COST * np.exp(-slack / NEAR_SECONDS)
         return np.log(prior) - weight * danger
 
@@ -75,8 +76,3 @@ def _circling_cost(states: NDArray) -> NDArray:
     """Without it, a flight circles for ever at a forbidden area that lies across the way it wants to go."""
     headway = states[:, s.HEADWAY_X : s.HEADWAY_HEIGHT + 1] / (CIRCLING_KM, CIRCLING_KM, CIRCLING_HEIGHT_KM)
     return CIRCLING_COST * np.exp(-np.square(headway).sum(axis=1))
-
-
-def _softmax(logits: NDArray) -> NDArray:
-    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return weights / weights.sum(axis=1, keepdims=True)

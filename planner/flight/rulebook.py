@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
@@ -15,12 +16,12 @@ from planner import stl
 from planner.errors import InputError
 from planner.files.text import read_text
 from planner.flight import state as s
-from planner.flight.airport import Airport
+from planner.flight.airport import RUNWAYS, Airport
 from planner.flight.signals import RATES, SIGNALS, signals_now
+from planner.stl.formula import Op
 from planner.stl.guide import FAR_SECONDS, Condition, Guide
 
-STANDARD_PATTERN_KM = 0.3048
-SEPARATION = "separation"
+_SEPARATIONS = np.arange(1, 201) / 20
 _UNNAMED = re.compile(r"rule(_\d+)?")  # what the parser calls bare formulas, anew in each file
 
 
@@ -43,13 +44,13 @@ class Rulebook:
     """
 
     def __init__(self, airport: Airport, own: Mapping[str, str] | None = None, replace: bool = False) -> None:
-        self._constants = {
-            "runway_length": airport.runway_km,
-            "pattern_scale": airport.pattern_height_km / STANDARD_PATTERN_KM,
-        }
+        self._constants, second_end = (rule_constants(airport, runway) for runway in RUNWAYS)
         self._replace, self._own_texts = replace, dict(own or {})
-        self.arrival, self.departure = self._procedure("arrival.stl"), self._procedure("departure.stl")
         self._separation = stl.parse_rules(_packaged("separation.stl"), "separation.stl")
+        self.departure = self._procedure("departure.stl", self._constants)
+        self.arrival = self._second_arrival = self._procedure("arrival.stl", self._constants)
+        if second_end != self._constants:
+            self._second_arrival = self._procedure("arrival.stl", second_end)
         self.own, sources = self._parse_own()
         self._own_guide = Guide({f"{sources[n]}: rule {n!r}": rule for n, rule in self.own.items()}, RATES)
 
@@ -63,12 +64,27 @@ class Rulebook:
         return {**airport, "traffic": self._separation.text, **self._own_texts}
 
     def procedure(self, state: NDArray) -> Procedure:
-        return self.arrival if state[s.ARRIVING] else self.departure
+        if not state[s.ARRIVING]:
+            return self.departure
+        return self.arrival if state[s.ALONG] > 0 else self._second_arrival
 
     def in_force(self, state: NDArray, with_traffic: bool = False) -> dict[str, stl.Formula]:
         """The rules that the flight in `state` is scored by."""
         pattern = {} if self._replace else self.procedure(state).rules
         return {**pattern, **(self._separation.rules if with_traffic else {}), **self.own}
+
+    @cached_property
+    def wanted_separation(self) -> float:
+        """The largest separation at which a comparison in any rule changes its verdict."""
+        trace = {"separation": _SEPARATIONS}
+        parts, changes = [*self._separation.rules.values(), *self.own.values()], []
+        while parts:
+            part = parts.pop()
+            if part.op is Op.GREATER and part.signals == trace.keys():
+                changes += _SEPARATIONS[1:][np.diff(part.robustness(trace) >= 0)].tolist()
+            else:
+                parts += part.operands
+        return max(changes)
 
     def begin(self, states: NDArray) -> None:
         """Put monitors that have seen nothing into `states`."""
@@ -118,13 +134,17 @@ class Rulebook:
 
     def _by_procedure(self, states: NDArray) -> list[tuple[Procedure, NDArray]]:
         arriving = states[:, s.ARRIVING] > 0
-        return [(self.arrival, arriving.nonzero()[0]), (self.departure, (~arriving).nonzero()[0])]
+        kinds = [(self.departure, ~arriving), (self.arrival, arriving)]
+        if self._second_arrival is not self.arrival:
+            second = states[:, s.ALONG] < 0
+            kinds[1:] = (self.arrival, arriving & ~second), (self._second_arrival, arriving & second)
+        return [(procedure, rows.nonzero()[0]) for procedure, rows in kinds]
 
-    def _procedure(self, file: str) -> Procedure:
+    def _procedure(self, file: str, constants: Mapping[str, float]) -> Procedure:
         text = _packaged("floor.stl") + "\n" + _packaged(file)
-        parsed = stl.parse_rules(text, file, SIGNALS, self._constants)
-        goal = parsed.named["goal"]
-        return Procedure(text, goal, parsed.rules, Condition(goal, SIGNALS), Guide(parsed.rules, RATES))
+        parsed = stl.parse_rules(text, file, SIGNALS, constants)
+        goal, guide = parsed.named["goal"], Guide({**parsed.rules, **self._separation.rules}, RATES)
+        return Procedure(text, goal, parsed.rules, Condition(goal, SIGNALS), guide)
 
     def _parse_own(self) -> tuple[dict[str, stl.Formula], dict[str, str]]:
         """The user's rules, and where each rule in force comes from."""
@@ -156,6 +176,12 @@ def explain(rules: Mapping[str, stl.Formula], signals: Mapping[str, NDArray]) ->
         except InputError as error:
             raise InputError(f"rule {name!r} has no value on a flight: {error}") from None
     return verdicts
+
+
+def rule_constants(airport: Airport, runway: str = RUNWAYS[0]) -> dict[str, float]:
+    """What rules may name besides signals. A user's rules get those of the first runway end."""
+    scale = airport.end(runway).pattern_height_km / s.STANDARD_PATTERN_KM
+    return {"runway_length": airport.runway_km, "pattern_scale": scale}
 
 
 def _packaged(name: str) -> str:

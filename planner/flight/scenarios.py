@@ -2,6 +2,9 @@
 
 A set is a DataFrame of COLUMNS with a row for each aircraft, sorted by episode and aircraft.
 Positions are in km, headings in degrees, speed and wind in m/s, and `t` in seconds.
+
+A run adds a `seed` for each flight. It may add `gust`, the gusts' standard deviation, the same in
+all rows; and `recording`, the replayed traffic.
 """
 
 from __future__ import annotations
@@ -96,6 +99,13 @@ def first_rows(scenarios: pd.DataFrame) -> NDArray:
 def distinct(scenarios: pd.DataFrame) -> NDArray[np.bool_]:
     """Which rows are the first with their start."""
     return ~scenarios.drop(columns=["episode", "seed"], errors="ignore").duplicated().to_numpy()
+
+
+def fingerprints(scenarios: pd.DataFrame) -> NDArray[np.uint64]:
+    """A number for each episode, which is the same for episodes that are bound to be flown alike."""
+    unread = ["episode"] if "gust" in scenarios else ["episode", "seed"]
+    rows = pd.util.hash_pandas_object(scenarios.drop(columns=unread, errors="ignore"), index=False)
+    return np.add.reduceat(rows.to_numpy(), first_rows(scenarios)[:-1])
 
 
 def _inbound(

@@ -20,6 +20,7 @@ RATES = {
     "speed": 1.0,
     "climb": 0.5,
     "outbound": 0.04,
+    "separation": 0.1,
 }
 """Each signal, with about how much an aircraft can change it in a second.
 
@@ -28,7 +29,7 @@ and a track would hold the aircraft on that track, wherever the place lay.
 """
 
 SIGNALS = tuple(RATES)
-T, X, Y, HEIGHT, U, V, TRACK, SPEED, CLIMB, OUTBOUND = range(len(SIGNALS))
+T, X, Y, HEIGHT, U, V, TRACK, SPEED, CLIMB, OUTBOUND, SEPARATION = range(len(SIGNALS))
 
 
 @njit(cache=True)
@@ -36,6 +37,7 @@ def signals_along(stretch: Stretch, states: NDArray) -> NDArray:
     """(batch, T, signals) for the flown samples of a stretch that sets out from `states`.
 
     A flight's first samples have no past, so they take their track, speed and climb from the next.
+    The separation stays as it was: only a caller that knows the traffic can do better.
     """
     signals = np.zeros((len(states), stretch.counts.max(), len(SIGNALS)))
     for row in range(len(states)):
@@ -105,6 +107,7 @@ def _place(out: NDArray, state: NDArray, x: float, y: float, height: float) -> N
     out[U] = (out[X] - state[s.THRESHOLD_X]) * state[s.ALONG]
     out[V] = out[Y] * state[s.ALONG] * state[s.SIDE]
     out[OUTBOUND] = out[X] * state[s.GOAL_X] + out[Y] * state[s.GOAL_Y]
+    out[SEPARATION] = state[s.SEPARATION]
 
 
 @njit(cache=True, inline="always")

@@ -9,8 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from planner.flight.airport import RUNWAYS, SECTORS, Airport, sector_bearing
+from planner.flight.separation import FAR_APART
 
 LONGEST_FLIGHT_S = 620
+STANDARD_PATTERN_KM = 0.3048
 LATELY_S = 90.0
 """The time constant of a state's headway."""
 
@@ -34,9 +36,14 @@ class Outcome(IntEnum):
     TRACK,
     # Seconds flown, and the episode's clock at the start.
     ELAPSED, START_T,
-    WIND_X, WIND_Y,
+    # The steady wind, and the gust over the last second, in m/s.
+    WIND_X, WIND_Y, GUST_X, GUST_Y,
+    # The `separation` signal, and the row of the traffic that this flight sees.
+    SEPARATION, SEAT,
     # The runway in use, as in `RunwayEnd`.
     THRESHOLD_X, ALONG, SIDE,
+    # How far the pattern lies above the standard one, in km.
+    PATTERN_EXCESS,
     # 1 for an arrival and 0 for a departure, whose goal lies along this unit vector.
     ARRIVING, GOAL_X, GOAL_Y,
     OUTCOME,
@@ -47,7 +54,7 @@ class Outcome(IntEnum):
     # From `stl.guide.Advice`, for the airport's rules and then for the user's.
     PATTERN_TO_DO, OWN_TO_DO, OWN_SLACK,
     MONITORS,
-) = range(34)  # fmt: skip
+) = range(39)  # fmt: skip
 
 
 def start_states(scenarios: pd.DataFrame, airport: Airport, width: int) -> NDArray[np.float32]:
@@ -60,9 +67,11 @@ def start_states(scenarios: pd.DataFrame, airport: Airport, width: int) -> NDArr
     states[:, HEADWAY_X], states[:, HEADWAY_Y] = straight * np.cos(heading), straight * np.sin(heading)
     start, goal = scenarios["start"].to_numpy(), scenarios["goal"].to_numpy()
     states[:, ARRIVING], states[:, LIKENESS] = np.isin(goal, RUNWAYS), 1
+    states[:, SEPARATION] = FAR_APART
     for runway in RUNWAYS:
         end, rows = airport.end(runway), (start == runway) | (goal == runway)
         states[rows, THRESHOLD_X : SIDE + 1] = end.threshold_x, end.along, end.side
+        states[rows, PATTERN_EXCESS] = end.pattern_height_km - STANDARD_PATTERN_KM
         states[rows, TRACK] = ((states[rows, HEADING] - end.heading) * end.side + 180) % 360 - 180
     for sector in SECTORS:
         bearing = np.radians(sector_bearing(sector))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,13 +13,24 @@ from numpy.typing import NDArray
 
 from planner.flight import state as s
 from planner.flight.airport import Airport
-from planner.flight.motion import fly, move
+from planner.flight.motion import Stretch, fly, move
 from planner.flight.primitives import Primitives
 from planner.flight.returns import settle
 from planner.flight.rulebook import Rulebook
-from planner.flight.signals import TRACK, signals_along
+from planner.flight.signals import SEPARATION, TRACK, signals_along
 from planner.flight.state import LONGEST_FLIGHT_S, Outcome, start_states
 from planner.search import Episode, Step
+
+
+class Attempt(NamedTuple):
+    """A batch of primitives that have been flown, but not yet shown to the rules."""
+
+    states: NDArray
+    actions: NDArray
+    stretch: Stretch
+    signals: NDArray
+    """(batch, T, signals)"""
+    outcomes: NDArray
 
 
 @dataclass(frozen=True)
@@ -26,6 +39,8 @@ class FlightWorld:
     primitives: Primitives
     rulebook: Rulebook
     habits: NDArray[np.uint8]
+    nearby: Callable[[NDArray], NDArray] | None = None
+    """In traffic: states to the others' positions (batch, others, 11, 3) over the 11 s up to each, or NaN."""
 
     @property
     def max_moves(self) -> int:
@@ -42,19 +57,30 @@ class FlightWorld:
 
     def step(self, states: NDArray, actions: NDArray) -> Step:
         """Fly one primitive. The reward is 1 at the goal; rules, likeness and time discount it."""
-        stretch, outcomes = fly(states, actions, self.primitives)
+        return self.judge(self.attempt(states, actions))
+
+    def attempt(self, states: NDArray, actions: NDArray, drift: NDArray | None = None) -> Attempt:
+        """The first half of a step, which takes `drift` as `motion.fly` does."""
+        stretch, outcomes = fly(states, actions, self.primitives, drift)
         signals = signals_along(stretch, states)
         at_goal = self.rulebook.goal_samples(states, signals, stretch.counts)
-        counts = np.where(at_goal < 0, stretch.counts, at_goal + 1)
         outcomes[at_goal >= 0] = Outcome.REACHED
-        after = move(states, stretch._replace(counts=counts), self.primitives.rates[actions])
-        after[:, s.TRACK], after[:, s.OUTCOME] = signals[np.arange(len(states)), counts - 1, TRACK], outcomes
-        self.rulebook.extend(after, signals, counts)
+        stretch = stretch._replace(counts=np.where(at_goal < 0, stretch.counts, at_goal + 1))
+        return Attempt(states, actions, stretch, signals, outcomes)
+
+    def judge(self, attempt: Attempt) -> Step:
+        """The second half. Between the two, a caller that knows the traffic fills in the separation."""
+        states, actions, stretch, signals, outcomes = attempt
+        after = move(states, stretch, self.primitives.rates[actions])
+        last = signals[np.arange(len(states)), stretch.counts - 1]
+        after[:, s.TRACK], after[:, s.SEPARATION] = last[:, TRACK], last[:, SEPARATION]
+        after[:, s.OUTCOME] = outcomes
+        self.rulebook.extend(after, signals, stretch.counts)
         self.rulebook.advise(after)
-        return Step(after, *settle(states, after, signals, counts, self.habits))
+        return Step(after, *settle(states, after, signals, stretch.counts, self.habits))
 
     def path(self, episode: Episode) -> NDArray[np.float32]:
-        """(T, 3): x, y and height at each second of a flight that was played."""
+        """(T, 3): x, y and height at each second of a flight that was played without gusts."""
         stretch, _ = fly(episode.states[:-1], episode.actions, self.primitives)
         new = np.arange(stretch.positions.shape[1]) - stretch.first[:, np.newaxis]
         flown = stretch.positions[(new >= 0) & (new < stretch.counts[:, np.newaxis])]

@@ -11,6 +11,7 @@ from planner.settings.fields import POSITIVE, Checked, setting
 from planner.settings.search import HowToSearch
 
 MOST_EPISODES = 10**7
+MOST_AIRCRAFT = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,24 @@ class WhatToFly(Checked):
     model: str | Path | None = setting(None, str, "a model file (default: the shipped one)", metavar="FILE")
     rules: Sequence[str | Path] = setting((), list, "a file of STL rules to keep too", metavar="FILE")
     replace_rules: bool = setting(False, bool, "keep only the --rules, and not the airport's own")
+    airport: str | Path | None = setting(None, str, "an airport file (default: KBTP)", metavar="FILE")
+    wind: str | None = setting(
+        None,
+        str,
+        "calm, recorded, or the air's velocity in m/s (default: a scenario file's, or calm)",
+        metavar="X,Y",
+    )
+    gust: float = setting(
+        0.0, float, "the gusts' standard deviation on each axis", within=(0, 5), metavar="M_PER_S"
+    )
+    aircraft: int = setting(1, int, "planned aircraft in each episode", within=(1, MOST_AIRCRAFT))
+    traffic: str = setting(
+        "none",
+        str,
+        "replay: take a recorded pilot's seat, among the scene's other aircraft",
+        choices=("none", "replay"),
+    )
+    ignore_traffic: bool = setting(False, bool, "plan as if alone; separation is still scored")
     seed: int = setting(0, int, "of every random choice", within=(0, 2**63))
 
 

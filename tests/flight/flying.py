@@ -7,7 +7,7 @@ from planner.flight.airport import KBTP, sector_of
 from planner.flight.primitives import LIBRARIES
 from planner.flight.rulebook import Rulebook
 from planner.flight.scenarios import scenario_table
-from planner.flight.scoring import result_tables
+from planner.flight.scoring import Flown, result_tables
 from planner.flight.world import FlightWorld
 from planner.search import Episode
 
@@ -37,7 +37,8 @@ def fly_by_hand(world, scenario, manoeuvres):
 
 
 def tables(world, scenarios, played):
-    return {name: table.to_pandas() for name, table in result_tables(world, scenarios, played, 0, "").items()}
+    flown = [Flown(episode, world.path(episode)) for episode in played]
+    return {name: table.to_pandas() for name, table in result_tables(world, scenarios, flown, 0, "").items()}
 
 
 def score_by_hand(world, scenario, manoeuvres):

@@ -1,0 +1,49 @@
+"""Gusts: the ones that really blow, and what a planner may expect of them.
+
+Each axis is white noise through two lags. The slow one gives a gust its length, and the quick one
+makes it smooth. The correlation falls to 1/e in their sum, 20 s.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+SLOW_S, QUICK_S = 17.0, 3.0
+_MEMORY_S = 200
+
+
+def draw_gusts(seed: int, seconds: int, deviation: float) -> NDArray[np.float32]:
+    """(seconds, 2) in m/s, with this standard deviation on each axis from the first second on."""
+    noise = np.random.default_rng([seed, 1]).standard_normal((2, seconds + _MEMORY_S - 1))
+    return (
+        np.float32(deviation) * np.array([np.convolve(axis, _response(), "valid") for axis in noise], "f4").T
+    )
+
+
+def drift_of(gusts: NDArray) -> NDArray:
+    """How far `gusts` (batch, seconds, 2) have carried an aircraft by the end of each second, in km."""
+    return np.cumsum(gusts, axis=1, dtype=float) / 1000
+
+
+@cache
+def persistence(seconds: int) -> NDArray:
+    """(seconds,): the share of the present gust to expect in each of the next seconds."""
+    return np.correlate(_response(), _response(), "full")[_MEMORY_S : _MEMORY_S + seconds]
+
+
+@cache
+def surprise(seconds: int) -> NDArray:
+    """(seconds,): the standard deviation of the drift that `persistence` misses, in km for gusts of 1 m/s."""
+    kept, lags = persistence(seconds), np.arange(seconds)
+    covariance = np.append(1, kept)[np.abs(lags[:, None] - lags)] - np.outer(kept, kept)
+    return np.sqrt(covariance.cumsum(axis=0).cumsum(axis=1).diagonal()) / 1000
+
+
+@cache
+def _response() -> NDArray:
+    t = np.arange(1, _MEMORY_S + 1)
+    response = np.exp(-t / SLOW_S) - np.exp(-t / QUICK_S)
+    return response / np.linalg.norm(response)

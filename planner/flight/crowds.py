@@ -1,0 +1,70 @@
+"""Episodes of several aircraft, put together from scenarios of one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from planner.errors import InputError
+from planner.flight.airport import RUNWAYS
+
+START_TIMES = np.arange(0, 121, 10)
+"""In whole moves, so that an episode's aircraft decide in one batch."""
+CLEAR_KM = 0.7
+REACH_KM_A_SECOND = 0.05
+IN_TRAIL_S = 20
+_TRIES = 400
+
+_FIELDS = ["x", "y", "arrives", "first_runway", "t"]
+
+
+def crowd(
+    draw: Callable[[int], pd.DataFrame], episodes: int, aircraft: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """`episodes` of `aircraft` that share a runway direction, from `draw(count)` lone scenarios.
+
+    Each starts clear of wherever the earlier ones can have got to, however they are flown.
+    """
+    chosen, placed = [], np.empty((episodes, 0, len(_FIELDS)))
+    for number in range(aircraft):
+        open_episodes, new = np.arange(episodes), np.empty((episodes, len(_FIELDS)))
+        # The kind is drawn first, or the kind that fits more easily would take over.
+        arrives = draw(episodes)["goal"].isin(RUNWAYS).to_numpy()
+        for attempt in range(_TRIES):
+            tried = np.tile(open_episodes, -(-episodes // len(open_episodes)))
+            rows = draw(len(tried)).assign(
+                episode=tried, t=rng.choice(START_TIMES, len(tried)) * (number > 0)
+            )
+            fields = _fields(rows)
+            kind_fits = (fields[:, 2] == arrives[tried]) | (attempt > _TRIES // 2)
+            fits = np.flatnonzero(kind_fits & _fits(fields[:, np.newaxis], placed[tried]).all(axis=1))
+            fits = fits[np.unique(tried[fits], return_index=True)[1]]
+            chosen.append(rows.iloc[fits])
+            new[tried[fits]] = fields[fits]
+            if not len(open_episodes := np.setdiff1d(open_episodes, tried[fits])):
+                break
+        else:
+            raise InputError(f"--aircraft {aircraft}: these scenarios leave no room for more than {number}")
+        placed = np.concatenate([placed, new[:, np.newaxis]], axis=1)
+    table = pd.concat(chosen).sort_values(["episode", "t"], kind="stable", ignore_index=True)
+    return table.assign(aircraft=table.groupby("episode").cumcount())
+
+
+def _fields(rows: pd.DataFrame) -> NDArray:
+    first_runway = (rows["goal"] == RUNWAYS[0]) | (rows["start"] == RUNWAYS[0])
+    return rows.assign(arrives=rows["goal"].isin(RUNWAYS), first_runway=first_runway)[_FIELDS].to_numpy(float)
+
+
+def _fits(new: NDArray, placed: NDArray) -> NDArray[np.bool_]:
+    (x, y, arrives, runway, t), (other_x, other_y, other_arrives, other_runway, other_t) = (
+        np.moveaxis(fields, -1, 0) for fields in (new, placed)
+    )
+    distance, wait = np.hypot(x - other_x, y - other_y), np.abs(t - other_t)
+    out_of_reach = distance > CLEAR_KM + REACH_KM_A_SECOND * wait
+    in_trail = (distance == 0) & (wait >= IN_TRAIL_S)
+    # No arrival can have flown the pattern down to the runway so soon.
+    takes_off_below = np.where(t > other_t, other_arrives > arrives, arrives > other_arrives)
+    return (runway == other_runway) & (out_of_reach | in_trail | takes_off_below)

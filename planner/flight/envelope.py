@@ -1,0 +1,27 @@
+"""What a light aircraft can fly. Primitives keep to it, but strong gusts on top of them may not."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+SLOWEST, FASTEST = 15.0, 75.0
+"""m/s over the ground."""
+SHARPEST_TURN = 12.0
+"""Degrees of track a second."""
+_LEAST_COSINE = np.cos(np.radians(SHARPEST_TURN))
+
+
+@njit(cache=True)
+def is_flyable(path: NDArray) -> bool:
+    """Whether a `path` (T, 3), in km at 1 Hz, keeps to these limits."""
+    last_x = last_y = 0.0
+    for at in range(1, len(path)):
+        x = 1000 * (np.float64(path[at, 0]) - np.float64(path[at - 1, 0]))
+        y = 1000 * (np.float64(path[at, 1]) - np.float64(path[at - 1, 1]))
+        speed = np.sqrt(x * x + y * y)
+        if not SLOWEST <= speed <= FASTEST or (at > 1 and x * last_x + y * last_y < _LEAST_COSINE * speed):
+            return False
+        last_x, last_y = x / speed, y / speed
+    return True
