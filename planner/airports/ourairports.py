@@ -75,7 +75,7 @@ def _runways_of(table: Table, ident: str, path: Path) -> list[Table]:
         advice = did_you_mean(ident, idents) if idents else ""
         advice = advice if "?" in advice else "give its ICAO code, such as KGON"
         raise InputError(f"{path}: no runway of an airport {ident!r}; {advice}")
-    return [table.row(index) for index, found in enumerate(idents) if found == ident]
+    return [table.take([index]) for index, found in enumerate(idents) if found == ident]
 
 
 def _choose(

@@ -1,4 +1,4 @@
-"""Describe a data set, score its pilots, or download one of TrajAir's."""
+"""Describe a data set, score its pilots, import your own tracks, or download one of TrajAir's."""
 
 from __future__ import annotations
 
@@ -23,6 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rules.add_argument("--out", type=Path, metavar="FILE.parquet", help="save a row for each flight and rule")
     rules.add_argument("--json", action="store_true", help="print one JSON object")
 
+    for action in info, rules:
+        action.add_argument("--airport", type=Path, metavar="FILE.toml", help="default: the data set's own")
+
+    _add_import(actions.add_parser("import", help="make a data set of your own tracks", allow_abbrev=False))
+
     fetch = actions.add_parser("fetch", help="download a TrajAir data set", allow_abbrev=False)
     fetch.add_argument("name", metavar="NAME", help="7days1, 7days2, 7days3, 7days4 or 111_days")
     fetch.add_argument("--out", type=Path, required=True, metavar="DIR", help="unpack into DIR/NAME")
@@ -30,16 +35,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     fetch.add_argument("--md5", help="the zip's checksum, if the mirror packed it differently")
 
 
+def _add_import(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "files",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="CSV, JSON, Parquet, KML or GPX; a folder or a zip",
+    )
+    add("--airport", type=Path, metavar="FILE.toml", help="where they flew (default: KBTP)")
+    add("--out", type=Path, required=True, metavar="DIR", help="the new data set's folder")
+    add("--altitude-unit", choices=["ft", "m"], help="for files that do not state it")
+    add("--dates", choices=["dmy", "mdy"], help="how to read 01/02/2024")
+    add("--column", action="append", default=[], metavar="ROLE=NAME", help="such as aircraft=Glider")
+    add("--metar", type=Path, metavar="FILE", help="a table of times and METARs, for wind and pressure")
+    add("--max-gap", type=float, default=20, metavar="S", help="the longest silence to bridge (default: 20)")
+    add("--json", action="store_true", help="print one JSON object")
+
+
 def execute(arguments: argparse.Namespace) -> int:
-    {"info": _info, "rules": _rules, "fetch": _fetch}[arguments.action](arguments)
+    {"info": _info, "rules": _rules, "import": _import, "fetch": _fetch}[arguments.action](arguments)
     return 0
 
 
 def _info(arguments: argparse.Namespace) -> None:
     from planner.data.census import census
-    from planner.data.dataset import load_dataset
+    from planner.data.dataset import choose_airport, load_dataset
 
-    counts = census(load_dataset(arguments.path).scenes)
+    airport = choose_airport(arguments.airport, arguments.path)
+    counts = census(load_dataset(arguments.path, airport).scenes, airport)
     if arguments.json:
         print(json.dumps(counts))
         return
@@ -49,19 +74,19 @@ def _info(arguments: argparse.Namespace) -> None:
 
 def _rules(arguments: argparse.Namespace) -> None:
     from planner.data.compliance import score_pilots
-    from planner.data.dataset import load_dataset
+    from planner.data.dataset import choose_airport, load_dataset
     from planner.data.flights import find_flights
     from planner.files.atomic import check_writable, replacing
-    from planner.flight.airport import KBTP
     from planner.flight.rulebook import read_rulebook
 
     if arguments.out:
         check_writable(arguments.out)
-    rulebook = read_rulebook(KBTP, arguments.rules, arguments.replace_rules)
-    flights = find_flights(load_dataset(arguments.path, KBTP).scenes, KBTP)
+    airport = choose_airport(arguments.airport, arguments.path)
+    rulebook = read_rulebook(airport, arguments.rules, arguments.replace_rules)
+    flights = find_flights(load_dataset(arguments.path, airport).scenes, airport)
     if not flights:
         raise InputError(f"{arguments.path}: no flight in it used the runway")
-    verdicts = score_pilots(flights, KBTP, rulebook)
+    verdicts = score_pilots(flights, airport, rulebook)
     if arguments.out:
         with replacing(arguments.out) as temporary:
             verdicts.to_parquet(temporary)
@@ -71,6 +96,24 @@ def _rules(arguments: argparse.Namespace) -> None:
     else:
         print(shares.to_string(index=False, formatters={"kept": "{:.1%}".format}))
         print("A recording that ends inside the 9 km ring cannot show `leave_high` kept.")
+
+
+def _import(arguments: argparse.Namespace) -> None:
+    from planner.airports import read_airport
+    from planner.data.importing import ImportOptions, import_tracks
+
+    for column in arguments.column:
+        if "=" not in column:
+            raise InputError(f"--column {column}: write ROLE=NAME, such as altitude={column}")
+    columns = dict(column.split("=", 1) for column in arguments.column)
+    options = ImportOptions(
+        arguments.altitude_unit, arguments.dates, columns, arguments.metar, arguments.max_gap
+    )
+    report = import_tracks(arguments.files, read_airport(arguments.airport), arguments.out, options)
+    if arguments.json:
+        print(json.dumps(report.as_json()))
+    else:
+        print(f"{report}\nThe data set is in {arguments.out}; look at its flights.png.")
 
 
 def _fetch(arguments: argparse.Namespace) -> None:

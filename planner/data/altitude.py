@@ -12,9 +12,10 @@ from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
-from planner.data.motion import ground_velocity, on_the_airfield, runs
+from planner.data.motion import AIRFIELD_KM, HALF_WINDOW
 from planner.flight.airport import Airport
 
 RUNWAY_HALF_WIDTH_KM = 0.05
@@ -46,18 +47,12 @@ class Reading(NamedTuple):
 
 def ground_reading(frame: NDArray, position: NDArray, airport: Airport) -> Reading | None:
     """What one aircraft's `z` read on the ground, if it came so low. `position` is (T, 3) in km."""
-    x, y, z = position.T
-    near = on_the_airfield(x, y, airport) & (np.abs(z - airport.elevation_km) < WEATHER_KM)
-    if not near.any():
-        return None
-    along, across = np.abs(ground_velocity(frame, position[:, :2])).T
-    on_runway = near & (np.abs(y) < RUNWAY_HALF_WIDTH_KM) & (x > 0) & (x < airport.runway_km)
-    passes = runs(on_runway & (along > SLOWEST_ROLL) & (across < along / 3))
-    readings = [reading for run in passes if (reading := _pass_reading(z, along, run))]
+    frame, x, y, z = (np.ascontiguousarray(column, float) for column in (frame, *position.T))
+    field = airport.runway_km, airport.elevation_km, AIRFIELD_KM
+    passes, taxiing = _survey(frame, x, y, z, *map(float, field), HALF_WINDOW)
+    readings = [Reading(low, Evidence(int(evidence))) for low, evidence in passes.tolist()]
     if any(reading.evidence is Evidence.ROLL for reading in readings):
         return Reading(median_low(reading.level for reading in readings), Evidence.ROLL)
-    speed = np.hypot(along, across)
-    taxiing = z[near & (speed > SLOWEST_TAXI) & (speed < SLOWEST_FLIGHT / 2)]
     if len(taxiing) >= STEADY_SAMPLES and np.ptp(taxiing) < 2 * STEP_KM:
         readings.append(Reading(float(np.median(taxiing)), Evidence.TAXI))
     return _surest(readings) if readings else None
@@ -77,19 +72,72 @@ def _believable(reading: Reading, scene_level: float) -> bool:
     return abs(reading.level - scene_level) < steps * STEP_KM
 
 
-def _pass_reading(z: NDArray, speed: NDArray, run: slice) -> Reading | None:
-    """The lowest `z` at flying speed in one run along the runway, unless the aircraft stayed aloft."""
-    fast = speed[run] >= min(SLOWEST_FLIGHT, speed[run].max())
-    low = float(np.sort(z[run][fast])[: WILD_SAMPLES + 1][-1])
-    if low > z.max() - CLIMB_KM:
-        return None
+@njit(cache=True, nogil=True)
+def _survey(
+    frame: NDArray,
+    x: NDArray,
+    y: NDArray,
+    z: NDArray,
+    runway_km: float,
+    elevation_km: float,
+    margin_km: float,
+    window: int,
+) -> tuple[NDArray, NDArray]:
+    """The level and evidence (P, 2) of each pass along the runway, and each `z` while taxiing.
+
+    The airfield and the velocity are those of `motion`, whose arrays cost more than reading the file.
+    """
+    count = len(z)
+    along, taxiing, passes = np.empty(count), np.empty(count), np.empty((count, 2))
+    highest, taxied, passed, start = -np.inf, 0, 0, -1
+    for now in range(count):
+        highest = max(highest, z[now])
+    for now in range(count):
+        before, after = max(now - window, 0), min(now + window, count - 1)
+        per_second = 1000 / max(frame[after] - frame[before], 1.0)
+        along[now], across = abs(x[after] - x[before]) * per_second, abs(y[after] - y[before]) * per_second
+        near = abs(y[now]) < margin_km and -margin_km < x[now] < runway_km + margin_km
+        near = near and abs(z[now] - elevation_km) < WEATHER_KM
+        if near and SLOWEST_TAXI**2 < along[now] ** 2 + across**2 < (SLOWEST_FLIGHT / 2) ** 2:
+            taxiing[taxied] = z[now]
+            taxied += 1
+        on_runway = near and abs(y[now]) < RUNWAY_HALF_WIDTH_KM and 0 < x[now] < runway_km
+        passing = on_runway and along[now] > SLOWEST_ROLL and across < along[now] / 3
+        if passing and start < 0:
+            start = now
+        if start >= 0 and (not passing or now == count - 1):
+            low, evidence = _pass_reading(z, along, start, now + passing)
+            if evidence and low <= highest - CLIMB_KM:  # else the aircraft stayed aloft
+                passes[passed, 0], passes[passed, 1] = low, evidence
+                passed += 1
+            start = -1
+    return passes[:passed], taxiing[:taxied]
+
+
+@njit(cache=True)
+def _pass_reading(z: NDArray, speed: NDArray, start: int, stop: int) -> tuple[float, int]:
+    """The lowest `z` at flying speed in one run along the runway, and its evidence, or 0 for none."""
+    slowest, fastest = np.inf, 0.0
+    for now in range(start, stop):
+        slowest, fastest = min(slowest, speed[now]), max(fastest, speed[now])
+    lowest, seen = np.empty(WILD_SAMPLES + 1), 0  # in rising order
+    for now in range(start, stop):
+        if speed[now] >= min(SLOWEST_FLIGHT, fastest):
+            value = z[now]
+            for rank in range(seen):
+                lowest[rank], value = min(lowest[rank], value), max(lowest[rank], value)
+            if seen < len(lowest):
+                lowest[seen] = value
+                seen += 1
+    low = lowest[seen - 1]
     # Many transponders fall silent on the ground, so their tracks begin at lift-off.
-    if speed[run].min() < SLOWEST_FLIGHT or run.start == 0:
-        return Reading(low, Evidence.ROLL)
+    if slowest < SLOWEST_FLIGHT or start == 0:
+        return low, Evidence.ROLL.value
     # A missed approach is lowest before the runway, and climbs all along it.
-    before = slice(max(run.start - APPROACH_SAMPLES, 0), run.start)
-    was_lower = (z[before] < low - STEP_KM / 2) & (speed[before] > SLOWEST_FLIGHT)
-    return None if was_lower.any() else Reading(low, Evidence.LOW_PASS)
+    for now in range(max(start - APPROACH_SAMPLES, 0), start):
+        if z[now] < low - STEP_KM / 2 and speed[now] > SLOWEST_FLIGHT:
+            return low, 0
+    return low, Evidence.LOW_PASS.value
 
 
 def _surest(readings: list[Reading]) -> Reading:

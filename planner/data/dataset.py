@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import isnan, nan
 from pathlib import Path
 from statistics import median
 
@@ -13,16 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from planner.airports import read_airport
 from planner.data.altitude import field_levels, ground_reading
+from planner.data.manifest import Manifest, read_manifest
 from planner.data.motion import stretches
 from planner.data.rows import parse_rows
-from planner.data.sources import SPLITS, Source, find_scene_files
+from planner.data.sources import SPLITS, Source, find_data_set
 from planner.errors import InputError, did_you_mean
 from planner.flight.airport import KBTP, Airport
 
-__all__ = ["Dataset", "Scene", "load_dataset"]
+__all__ = ["Dataset", "Scene", "choose_airport", "load_dataset"]
 
 READER_THREADS = min(os.cpu_count() or 1, 4)
+BATCH = 16
+"""Scenes to a task: handing one over costs about as much as reading it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,32 +65,35 @@ class Dataset:
     """Never empty; in order of split and number."""
 
 
-@dataclass(frozen=True)
-class _Recording:
-    """A scene whose field level may still be unknown."""
-
-    source: Source
-    rows: NDArray[np.float64]
-    tracks: list[slice]
-    levels: tuple[float, list[float]] | None
+def choose_airport(file: str | os.PathLike[str] | None, data: str | os.PathLike[str] | None) -> Airport:
+    """The airport in `file`; or else the one that `data` was imported for; or else KBTP."""
+    if file is not None:
+        return read_airport(Path(file))
+    with ExitStack() as open_zips:
+        manifest = None if data is None else find_data_set(Path(data), open_zips).manifest
+        return read_manifest(manifest).airport if manifest else KBTP
 
 
 def load_dataset(path: str | os.PathLike[str], airport: Airport = KBTP, split: str | None = None) -> Dataset:
     """Read a data set's folder, its `processed_data`, one split, one file, or a zip of any.
 
     `split="train"` never returns test scenes. `split="test"` returns the test scenes, or whatever
-    `path` holds if it has no test split. Empty files are left out.
+    `path` holds if it has no test split. Empty files are left out. A data set that was imported for
+    another airport is refused.
     """
     if split is not None and split not in SPLITS:
         raise InputError(f"there is no split {split!r}; {did_you_mean(split, SPLITS)}")
     with ExitStack() as open_zips:
-        sources = _select(find_scene_files(Path(path), open_zips), split, str(path))
-        recordings = _read(sources, airport)
-    if not recordings:
+        found = find_data_set(Path(path), open_zips)
+        manifest = read_manifest(found.manifest) if found.manifest else None
+        if manifest:
+            manifest.check(airport, str(path))
+        scenes = _read(_select(found.scenes, split, str(path)), airport, manifest)
+    if not scenes:
         raise InputError(f"{path}: holds no samples" + (f" for the {split} split" if split else ""))
     # A guess draws on its own split alone, so that nothing leaks between training and testing.
-    guesses = {name: _guess_level(recordings, name, airport) for name in (*SPLITS, None)}
-    return Dataset([_scene(recording, guesses[recording.source.split]) for recording in recordings])
+    guesses = {name: _guess_level(scenes, name, airport) for name in (*SPLITS, None)}
+    return Dataset([_levelled(s, guesses[s.split]) if isnan(s.field_level) else s for s in scenes])
 
 
 def _select(sources: list[Source], split: str | None, label: str) -> list[Source]:
@@ -97,44 +105,45 @@ def _select(sources: list[Source], split: str | None, label: str) -> list[Source
     return tests if split == "test" and tests else sources
 
 
-def _read(sources: list[Source], airport: Airport) -> list[_Recording]:
+def _read(sources: list[Source], airport: Airport, manifest: Manifest | None) -> list[Scene]:
+    def read(batch: list[Source]) -> list[Scene]:
+        parsed = ((source, parse_rows(source.read(), source.label)) for source in batch)
+        return [_scene(source, rows, airport, manifest) for source, rows in parsed if rows.size]
+
+    batches = [sources[first : first + BATCH] for first in range(0, len(sources), BATCH)]
     # Unpacking and parsing release the GIL, and they are most of the work.
     pool = ThreadPoolExecutor(READER_THREADS)
     try:
-        parsed = pool.map(lambda source: parse_rows(source.read(), source.label), sources)
-        progress = tqdm(parsed, "reading", len(sources), unit="scene", leave=False, delay=2, disable=None)
-        return [
-            _measure(source, rows, airport)
-            for rows, source in zip(progress, sources, strict=True)
-            if rows.size
-        ]
+        progress = tqdm(pool.map(read, batches), "reading", len(batches), leave=False, delay=2, disable=None)
+        return [scene for batch in progress for scene in batch]
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _measure(source: Source, rows: NDArray[np.float64], airport: Airport) -> _Recording:
-    tracks = stretches(np.diff(rows[1]) != 0)
-    readings = [ground_reading(rows[0, track], rows[2:5, track].T, airport) for track in tracks]
-    return _Recording(source, rows, tracks, field_levels(readings))
+def _scene(source: Source, rows: NDArray[np.float64], airport: Airport, manifest: Manifest | None) -> Scene:
+    """Its field level and heights are NaN if they have to be guessed from other scenes."""
+    if manifest:
+        level, guessed = manifest.airport.elevation_km, source.name in manifest.guessed
+        height = rows[4] - level
+    else:
+        tracks = stretches(rows[1, 1:] != rows[1, :-1])
+        readings = [ground_reading(rows[0, track], rows[2:5, track].T, airport) for track in tracks]
+        level, track_levels = field_levels(readings) or (nan, [nan] * len(tracks))
+        guessed, height = isnan(level), rows[4].copy()
+        for track, track_level in zip(tracks, track_levels, strict=True):
+            height[track] -= track_level
+    frame, aircraft = whole = rows[:2].view(np.int64)
+    whole[:] = rows[:2]  # in place, which saves a fifth of the memory
+    np.maximum(height, 0, out=height)
+    return Scene(source.name, source.split, frame, aircraft, rows[2:5].T, height, rows[5:].T, level, guessed)
 
 
-def _guess_level(recordings: list[_Recording], split: str | None, airport: Airport) -> float:
-    measured = [r.levels[0] for r in recordings if r.levels and r.source.split == split]
+def _guess_level(scenes: list[Scene], split: str | None, airport: Airport) -> float:
+    measured = [
+        scene.field_level for scene in scenes if scene.split == split and not scene.field_level_guessed
+    ]
     return median(measured) if measured else airport.elevation_km
 
 
-def _scene(recording: _Recording, guess: float) -> Scene:
-    rows, tracks = recording.rows, recording.tracks
-    level, track_levels = recording.levels or (guess, [guess] * len(tracks))
-    ground = np.repeat(track_levels, [track.stop - track.start for track in tracks])
-    return Scene(
-        name=recording.source.name,
-        split=recording.source.split,
-        frame=rows[0].astype(np.int64),
-        aircraft=rows[1].astype(np.int64),
-        position=rows[2:5].T,
-        height=np.maximum(rows[4] - ground, 0),
-        wind=rows[5:].T,
-        field_level=level,
-        field_level_guessed=recording.levels is None,
-    )
+def _levelled(scene: Scene, level: float) -> Scene:
+    return replace(scene, field_level=level, height=np.maximum(scene.position[:, 2] - level, 0))

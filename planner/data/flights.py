@@ -64,7 +64,7 @@ def find_flights(scenes: Iterable[Scene], airport: Airport = KBTP) -> list[Fligh
     for scene in scenes:
         for track in scene.tracks():
             aircraft = int(scene.aircraft[track.start])
-            for frame, samples in _unbroken_pieces(scene, track, airport):
+            for frame, samples in unbroken_pieces(scene, track, airport):
                 for kind, runway, span in _cut(samples[:, :3], airport):
                     path, wind = samples[span, :3].copy(), samples[span, 3:].mean(axis=0)
                     edge = {"arrival": 0, "departure": -1}.get(kind)
@@ -75,7 +75,7 @@ def find_flights(scenes: Iterable[Scene], airport: Airport = KBTP) -> list[Fligh
     return flights
 
 
-def _unbroken_pieces(scene: Scene, track: slice, airport: Airport) -> Iterator[tuple[int, NDArray]]:
+def unbroken_pieces(scene: Scene, track: slice, airport: Airport) -> Iterator[tuple[int, NDArray]]:
     """The first frame and the samples, (T, 5) of x, y, height and wind at 1 Hz, between long gaps."""
     frames = scene.frame[track]
     recorded = np.column_stack(

@@ -1,6 +1,6 @@
 """Turn the bytes of one scene file into rows of numbers.
 
-Files as TrajAir wrote them go through Arrow. Any other goes through a slow reader that takes what
+Files as TrajAir wrote them go through `scanner`. Any other goes through a slow reader that takes what
 editors and spreadsheets save, and that can name the line at fault.
 """
 
@@ -10,10 +10,9 @@ import csv
 import re
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 from numpy.typing import NDArray
 
+from planner.data.scanner import gather, scan
 from planner.errors import InputError
 from planner.files.table import Table
 from planner.files.text import decode
@@ -22,7 +21,7 @@ COLUMNS = ("frame", "aircraft", "x", "y", "z", "wind_x", "wind_y")
 TITLE_LINES = 50
 
 # The largest size of each column. Past these, the units are wrong or float64 drops digits.
-_LARGEST = np.array([2.0**53, 2.0**53, 500, 500, 50, 200, 200])[:, None]
+_LARGEST = np.array([2.0**53, 2.0**53, 500, 500, 50, 200, 200])
 _EXPECTED = ("a whole number",) * 2 + ("in km",) * 3 + ("in m/s",) * 2
 _SEPARATORS = (";", "\t", "|", " ", ",")
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,]*\d\.?([eE][-+]?\d+)?")
@@ -39,12 +38,6 @@ _HEADINGS = (
     "windy(ms)?",
 )
 
-_ARROW_OPTIONS = (
-    pyarrow.csv.ReadOptions(column_names=COLUMNS, use_threads=False),
-    pyarrow.csv.ParseOptions(delimiter=" ", quote_char=False),
-    pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(COLUMNS, pa.float64()), null_values=[]),
-)
-
 
 def parse_rows(data: bytes, source: str) -> NDArray[np.float64]:
     """A scene's samples, (7, N) in the order of COLUMNS, sorted by aircraft and frame, without repeats."""
@@ -55,17 +48,18 @@ def parse_rows(data: bytes, source: str) -> NDArray[np.float64]:
 
 
 def _read_plain(data: bytes) -> NDArray[np.float64] | None:
-    try:
-        table = pyarrow.csv.read_csv(pa.BufferReader(data), *_ARROW_OPTIONS)
-    except pa.ArrowInvalid:
+    rows = scan(data, len(COLUMNS))
+    if rows is None:
         return None
-    rows = np.array([column.to_numpy() for column in table.columns])
-    rows = rows.take(np.lexsort(rows[:2]), axis=1)
-    return None if _wrong(rows).any() or _same_second(rows).any() else rows
+    columns = np.empty(rows.shape[::-1])
+    # A file is in order of frame as a rule, which saves half of the sorting.
+    if gather(rows, rows[:, 1].argsort(kind="stable"), _LARGEST, columns):
+        return columns
+    return columns if gather(rows, np.lexsort(rows.T[:2]), _LARGEST, columns) else None
 
 
 def _wrong(rows: NDArray) -> NDArray[np.bool_]:
-    wrong = ~(np.abs(rows) <= _LARGEST)
+    wrong = ~(np.abs(rows) <= _LARGEST[:, None])
     wrong[:2] |= rows[:2] != np.floor(rows[:2])
     return wrong
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import lzma
 import os
 import re
+import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -12,11 +14,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from planner.errors import InputError
 
 SPLITS = ("train", "test")
 PROCESSED = "processed_data"
+MANIFEST = "imported.json"
 
 MAX_FILES = 200_000
 MAX_FOLDER_DEPTH = 6
@@ -26,7 +30,15 @@ MAX_INNER_ZIP_BYTES = 2 * 2**30
 MAX_UNPACKED_BYTES = 8 * 2**30
 
 # What zipfile raises for a damaged, encrypted or exotically compressed archive.
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError)
+ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    OSError,
+    EOFError,
+    RuntimeError,
+    UnicodeDecodeError,
+)
 _NOT_A_SCENE = re.compile(r"read_?me|licen[cs]e|notes?$|citation|credit", re.IGNORECASE)
 
 
@@ -57,25 +69,49 @@ class Source:
         return folder.parent if folder.name.lower() == PROCESSED else folder
 
 
-def find_scene_files(path: Path, open_zips: ExitStack) -> list[Source]:
-    """The scene files under `path`, by split and number. They can be read until `open_zips` closes."""
+class Found(NamedTuple):
+    scenes: list[Source]
+    """By split and number."""
+    manifest: Source | None
+    """Only an imported data set has one."""
+
+
+def find_data_set(path: Path, open_zips: ExitStack) -> Found:
+    """The files of the data set under `path`. They can be read until `open_zips` closes."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
-        scenes = _choose(list(_walk(path)), str(path), open_zips, zip_depth=0)
+        scenes, manifest = _choose(
+            list(walk(path, (".txt", ".zip", MANIFEST))), str(path), open_zips, zip_depth=0
+        )
     elif path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
-        scenes = _choose(_members(_on_disk(path), path, open_zips), str(path), open_zips, zip_depth=1)
+        scenes, manifest = _choose(
+            zip_members(on_disk(path), path, open_zips), str(path), open_zips, zip_depth=1
+        )
     else:
-        scenes = [_on_disk(path)]
+        scenes, manifest = [on_disk(path)], None
     for scene in scenes:
         check_size(scene.label, scene.size, MAX_SCENE_BYTES, "a scene")
     check_size(str(path), sum(scene.size for scene in scenes), MAX_UNPACKED_BYTES, "a data set")
-    return sorted(scenes, key=lambda scene: (scene.split or "", len(scene.name), scene.name))
+    # One split, or one file of it, lies below its manifest.
+    if not manifest and scenes[0].split and (beside := Path(scenes[0].path.parents[1], MANIFEST)).is_file():
+        manifest = on_disk(beside)
+    if manifest:
+        check_size(manifest.label, manifest.size, MAX_SCENE_BYTES, "a manifest")
+    return Found(sorted(scenes, key=lambda scene: (scene.split or "", len(scene.name), scene.name)), manifest)
+
+
+def find_scene_files(path: Path, open_zips: ExitStack) -> list[Source]:
+    return find_data_set(path, open_zips).scenes
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() == "__macosx"
 
 
 def is_clutter(name: str) -> bool:
     """Whether a file or folder of this name is left out: hidden, a Mac's metadata, or raw tracks."""
-    return name.startswith(".") or name.lower() in ("__macosx", "raw_data")
+    return is_hidden(name) or name.lower() == "raw_data"
 
 
 def check_size(label: str, size: int, limit: int, what: str) -> None:
@@ -85,7 +121,7 @@ def check_size(label: str, size: int, limit: int, what: str) -> None:
         )
 
 
-def _choose(files: list[Source], label: str, open_zips: ExitStack, zip_depth: int) -> list[Source]:
+def _choose(files: list[Source], label: str, open_zips: ExitStack, zip_depth: int) -> Found:
     """The one data set among `files`: laid out as TrajAir is, or else loose, or else zipped."""
     texts = [f for f in files if f.path.suffix.lower() == ".txt" and not _NOT_A_SCENE.match(f.path.stem)]
     scenes = [text for text in texts if text.home != text.path.parent] or texts
@@ -99,36 +135,44 @@ def _choose(files: list[Source], label: str, open_zips: ExitStack, zip_depth: in
         advice = "unpack it and name one of them" if zip_depth else "name one of them"
         raise InputError(f"{label}: holds {len(found)} data sets ({names}); {advice}")
     if scenes:
-        return scenes
+        manifests = (file for file in files if file.path.name == MANIFEST and file.home == scenes[0].home)
+        return Found(scenes, next(manifests, None))
     (inner,) = zips
     if zip_depth == MAX_ZIP_DEPTH:
         raise InputError(f"{inner.label}: zips are nested more than {MAX_ZIP_DEPTH} deep")
     if zip_depth:
         check_size(inner.label, inner.size, MAX_INNER_ZIP_BYTES, "a zip inside a zip")
     content = io.BytesIO(inner.read()) if zip_depth else Path(inner.label)
-    return _choose(_members(inner, content, open_zips), inner.label, open_zips, zip_depth + 1)
+    return _choose(zip_members(inner, content, open_zips), inner.label, open_zips, zip_depth + 1)
 
 
-def _on_disk(path: Path) -> Source:
+def on_disk(path: Path) -> Source:
     # Symbolic links stay unresolved, so that the split is the one that the user sees.
     where = PurePosixPath(Path(os.path.normpath(path.absolute())).as_posix())
     return Source(str(path), where, path.stat().st_size, path.read_bytes)
 
 
-def _walk(root: Path) -> Iterator[Source]:
+def walk(
+    root: Path, suffixes: tuple[str, ...], left_out: Callable[[str], bool] = is_clutter
+) -> Iterator[Source]:
     seen = 0
     for folder, subfolders, names in os.walk(root, followlinks=True):
         seen += len(subfolders) + len(names)
         if seen > MAX_FILES:
             raise InputError(f"{root}: holds more than {MAX_FILES:,} files; name the data set's own folder")
         deepest = len(Path(folder).relative_to(root).parts) == MAX_FOLDER_DEPTH
-        subfolders[:] = [] if deepest else [name for name in subfolders if not is_clutter(name)]
+        subfolders[:] = [] if deepest else [name for name in subfolders if not left_out(name)]
         for name in names:
-            if name.lower().endswith((".txt", ".zip")) and not is_clutter(name):
-                yield _on_disk(Path(folder, name))
+            if name.lower().endswith(suffixes) and not left_out(name):
+                yield on_disk(Path(folder, name))
 
 
-def _members(source: Source, content: Path | io.BytesIO, open_zips: ExitStack) -> list[Source]:
+def zip_members(
+    source: Source,
+    content: Path | io.BytesIO,
+    open_zips: ExitStack,
+    left_out: Callable[[str], bool] = is_clutter,
+) -> list[Source]:
     try:
         archive = open_zips.enter_context(zipfile.ZipFile(content))
     except ZIP_ERRORS as error:
@@ -138,7 +182,7 @@ def _members(source: Source, content: Path | io.BytesIO, open_zips: ExitStack) -
     members = []
     for info in archive.infolist():
         parts = member_parts(info)
-        if parts and not any(map(is_clutter, parts)):
+        if parts and not any(map(left_out, parts)):
             label = "/".join([source.label, *parts])
             path = source.path.with_suffix("").joinpath(*parts)
             members.append(Source(label, path, info.file_size, partial(read_member, archive, info, label)))
@@ -154,6 +198,12 @@ def member_parts(info: zipfile.ZipInfo) -> list[str]:
 def read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, label: str) -> bytes:
     try:
         with archive.open(info) as member:
+            if info.compress_type in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+                # zipfile sets no bound on what these unpack to, so they get a few bytes at a time.
+                member.MIN_READ_SIZE = 64  # type: ignore[attr-defined]
+                content = io.BytesIO()
+                shutil.copyfileobj(member, content, 64)
+                return content.getvalue()
             # Asking for the stated size keeps a member that lies about it from filling memory.
             return member.read(info.file_size + 1)
     except ZIP_ERRORS as error:

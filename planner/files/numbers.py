@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-__all__ = ["decimal_marks", "parse_number"]
+__all__ = ["AmbiguousNumberError", "decimal_marks", "parse_number"]
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -14,6 +14,10 @@ _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
 _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}(?P<group>[.,'\u2019\s])\d{3}((?P=group)\d{3})*(?!(?P=group))([.,]\d+)?"
 )
+
+
+class AmbiguousNumberError(ValueError):
+    """A cell that is one of two numbers."""
 
 
 def decimal_marks(cells: Collection[str]) -> set[str]:
@@ -30,7 +34,9 @@ def parse_number(cell: str, marks: set[str]) -> float:
         raise ValueError("is not a number")
     doubt = _TWO_READINGS.fullmatch(number)
     if doubt and (marks or {"."}) != {doubt["mark"]}:
-        raise ValueError("is ambiguous; write decimals with a point throughout, and do not group thousands")
+        raise AmbiguousNumberError(
+            "is ambiguous; write decimals with a point throughout, and do not group thousands"
+        )
     return float(number.replace(",", "."))
 
 

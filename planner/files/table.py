@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain
@@ -13,11 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planner.errors import InputError
-from planner.files.delimited import find_header, fold, rows_below
-from planner.files.numbers import decimal_marks, parse_number
+from planner.files.delimited import Header, find_header, fold, rows_below
+from planner.files.numbers import AmbiguousNumberError, decimal_marks, parse_number
 from planner.files.text import decode, read_bytes
 
 __all__ = ["Table", "read_table"]
+
+PARQUET_MARK = b"PAR1"
+Chooser = Callable[[list[str], str], dict[str, int]]
+"""From a header's names and its place, for messages, to the position of each wanted column."""
 
 _LIMIT_BYTES = 128 * 2**20
 _LIMIT_PARQUET_CELLS = 20_000_000  # a small Parquet file can unpack to any size
@@ -26,7 +30,16 @@ _LIMIT_PARQUET_CELLS = 20_000_000  # a small Parquet file can unpack to any size
 class Table:
     """The columns that were asked for, under the names that were asked for."""
 
-    def __init__(self, source: str, cells: dict[str, list[str]], places: Sequence[int], unit: str) -> None:
+    def __init__(
+        self,
+        source: str,
+        cells: dict[str, list[str]],
+        places: Sequence[int],
+        unit: str,
+        ignored: Sequence[str] = (),
+    ) -> None:
+        self.ignored = ignored
+        """The names of the file's other columns."""
         self._source = source
         self._cells = cells
         self._places = places
@@ -42,10 +55,12 @@ class Table:
         """The start of a message about a row, counted from 0: `starts.csv, line 7`."""
         return f"{self._source}, {self._unit} {self._places[row]}"
 
-    def row(self, row: int) -> Table:
-        """One row as a table, so that a fault in the others does not matter."""
-        cells = {name: column[row : row + 1] for name, column in self._cells.items()}
-        return Table(self._source, cells, self._places[row : row + 1], self._unit)
+    def take(self, rows: Sequence[int]) -> Table:
+        """Some rows as a table, so that a fault in the others does not matter."""
+        cells = {name: [column[row] for row in rows] for name, column in self._cells.items()}
+        part = Table(self._source, cells, [self._places[row] for row in rows], self._unit, self.ignored)
+        part._decimal_marks = self._decimal_marks
+        return part
 
     def words(self, name: str, default: str | None = None) -> list[str]:
         """A column's text. A blank cell or an absent column takes `default`, if there is one."""
@@ -59,6 +74,27 @@ class Table:
             return plain
         numbers = [self._number(name, row) if cell else default for row, cell in enumerate(cells)]
         return np.array(numbers, dtype=np.float64)
+
+    def readings(self, name: str) -> NDArray[np.float64]:
+        """A column of a recording: NaN for whatever is no number. Only an ambiguous number is refused."""
+        cells = self._column(name, may_be_blank=True)
+        filled = [row for row, cell in enumerate(cells) if cell]
+        numbers = np.full(len(self), np.nan)
+        plain = self._plain_numbers([cells[row] for row in filled])
+        if plain is not None:
+            numbers[filled] = plain
+            return numbers
+        known: dict[str, float] = {}
+        for row in filled:
+            if (cell := cells[row]) not in known:
+                try:
+                    known[cell] = parse_number(cell, self._decimal_marks)
+                except AmbiguousNumberError as cause:
+                    raise InputError(f"{self.where(row)}: {name} {cell!r} {cause}") from None
+                except ValueError:
+                    known[cell] = np.nan
+            numbers[row] = known[cell]
+        return np.where(np.isfinite(numbers), numbers, np.nan)
 
     def _column(self, name: str, may_be_blank: bool) -> list[str]:
         if name not in self and not may_be_blank:
@@ -100,42 +136,53 @@ class Table:
 
 def read_table(path: str | Path, required: Collection[str], optional: Collection[str] = ()) -> Table:
     """Read the named columns of a CSV or Parquet file of up to 128 MB, and ignore its others."""
-    data = read_bytes(path, _LIMIT_BYTES)
-    read = _read_parquet if data.startswith(b"PAR1") else _read_csv
-    return read(data, str(path), required, optional)
+    data, source = read_bytes(path, _LIMIT_BYTES), str(path)
 
+    def choose(names: list[str], where: str) -> dict[str, int]:
+        return _find_columns(names, required, optional, where)
 
-def _read_csv(data: bytes, source: str, required: Collection[str], optional: Collection[str]) -> Table:
+    if data.startswith(PARQUET_MARK):
+        return parquet_table(data, source, choose)
     lines = decode(data, source).split("\n")
     header = find_header(lines, [*required, *optional], source)
-    positions = _find_columns(header.names, required, optional, f"{source}, line {header.line}")
+    return text_table(rows_below(lines, header, source), header, source, choose)
+
+
+def text_table(rows: Iterable[tuple[int, list[str]]], header: Header, source: str, choose: Chooser) -> Table:
+    positions = choose(header.names, f"{source}, line {header.line}")
     cells: dict[str, list[str]] = {name: [] for name in positions}
     places = []
-    for line, row in rows_below(lines, header, source):
+    for line, row in rows:
         places.append(line)
         for name, position in positions.items():
             cells[name].append(row[position])
-    return Table(source, cells, places, "line")
+    return Table(source, cells, places, "line", _others(header.names, positions))
 
 
-def _read_parquet(data: bytes, source: str, required: Collection[str], optional: Collection[str]) -> Table:
+def parquet_table(data: bytes, source: str, choose: Chooser) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
         names, rows = file.schema_arrow.names, file.metadata.num_rows
-        positions = _find_columns(names, required, optional, source)
+        positions = choose(names, source)
         if rows * len(positions) > _LIMIT_PARQUET_CELLS:
             raise InputError(f"{source}: more than the limit of {_LIMIT_PARQUET_CELLS:,} values")
         cells = {}
         for name, position in positions.items():
-            values = file.read([names[position]]).column(0).to_pylist()
+            column = file.read([names[position]]).column(0)
+            if pa.types.is_timestamp(column.type):  # many times quicker than a datetime for each row
+                column = column.cast(pa.timestamp(column.type.unit, column.type.tz and "UTC")).cast("string")
             # As text, which loses nothing of a float, both formats go through the same checks.
-            cells[name] = ["" if value is None else str(value).strip() for value in values]
+            cells[name] = ["" if value is None else str(value).strip() for value in column.to_pylist()]
     except (pa.ArrowException, OSError, UnicodeDecodeError):
         raise InputError(f"{source}: this Parquet file is damaged or cut short") from None
-    return Table(source, cells, range(1, rows + 1), "row")
+    return Table(source, cells, range(1, rows + 1), "row", _others(names, positions))
+
+
+def _others(names: list[str], positions: dict[str, int]) -> list[str]:
+    return [name for position, name in enumerate(names) if name and position not in positions.values()]
 
 
 def _find_columns(
@@ -154,7 +201,7 @@ def _find_columns(
             positions[name] = matches[0]
     for name in required:
         if name not in positions:
-            others = [found[:40] for i, found in enumerate(names) if found and i not in positions.values()]
+            others = [found[:40] for found in _others(names, positions)]
             raise InputError(f"{where}: no column {name!r}; {_advice(name, others, required)}")
     return positions
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from planner.errors import InputError
 
-__all__ = ["decode", "read_bytes", "read_text"]
+__all__ = ["decode", "read_bytes", "read_text", "without_padding"]
 
 _LIMIT_BYTES = 16 * 2**20
 # UTF-32 comes first because its little-endian mark starts with that of UTF-16.
@@ -65,6 +65,12 @@ def decode(data: bytes, source: str) -> str:
             # Python's csv module ends lines with \r\r\n on Windows unless it is told not to.
             return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     raise InputError(f"{source}: this is not text in UTF-8, UTF-16 or Windows-1252; it is binary or damaged")
+
+
+def without_padding(data: bytes) -> bytes:
+    """A log without the zero bytes that a power cut leaves in it."""
+    is_wide = _likely_encodings(data)[0] != "utf-8"
+    return data if is_wide else data.replace(b"\0", b"")
 
 
 def _likely_encodings(data: bytes) -> list[str]:

@@ -1,0 +1,139 @@
+"""What the columns of each format mean. A new format of table is one more line in `FORMATS`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from planner.errors import InputError, did_you_mean
+
+
+class NoTracksError(InputError):
+    """A file that holds something else. One that was merely found in a folder or zip is passed over."""
+
+
+class Datum(IntEnum):
+    """What an altitude is measured from."""
+
+    SEA = 0
+    PRESSURE = 1
+    FIELD = 2
+    UNKNOWN = 3
+
+
+_ALTITUDES = {
+    Datum.UNKNOWN: "altitude alt height",
+    Datum.SEA: "altmsl altitudemsl msl gpsaltitude gpsalt altgps",
+    Datum.PRESSURE: "baroaltitude altbaro baroalt altitudebaro barometricaltitude pressurealtitude",
+    Datum.FIELD: "agl heightagl altitudeagl altagl",
+}
+_LAST_RESORTS = "geoaltitude altgeom altb elevation ele"
+DATUMS = {name: datum for datum, names in _ALTITUDES.items() for name in names.split()}
+
+ROLES = {
+    "latitude": "latitude lat",
+    "longitude": "longitude lon lng long",
+    "position": "position latlon",
+    "altitude": " ".join([*DATUMS, _LAST_RESORTS]),
+    "time": "timestamp datetime time utc utctime gpstime unixtime epoch when valid t date",
+    "date": "date utcdate day",
+    "utc_offset": "utcofst utcoffset",
+    "aircraft": "icao24 icao hex aircraft aircraftid tail tailnumber registration callsign flightid flight "
+    "trackid id",
+    "on_ground": "onground",
+    "metar": "metar",
+}
+"""The names that a column of each role goes by, in the `spelling` below, the best first."""
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    signature: str
+    """The columns that give it away."""
+    unit: str | None = None
+    datum: Datum = Datum.UNKNOWN
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """The names to look for instead of those in ROLES."""
+    month_first: bool = False
+
+
+_STRATUX = "id time date altitude lat lon age range bearing"
+_G1000 = {"date": "lcldate", "time": "lcltime", "altitude": "altmsl altgps altb"}
+FORMATS = (
+    Format("raw TrajAir", f"{_STRATUX} metar", "ft", Datum.PRESSURE, {"aircraft": "id"}, month_first=True),
+    Format("TartanAviation", _STRATUX, "ft", Datum.PRESSURE, {"aircraft": "id"}, month_first=True),
+    # A state vector repeats the last position, whose own time is in `lastposupdate`.
+    Format("OpenSky", "icao24 lat lon baroaltitude", "m", roles={"time": "lastposupdate time"}),
+    Format("OpenSky", "icao24 lat lon geoaltitude", "m", roles={"time": "lastposupdate time"}),
+    Format("traffic", "timestamp icao24 latitude longitude altitude", "ft", Datum.PRESSURE),
+    # One flight a file, whose call sign comes and goes.
+    Format(
+        "FlightRadar24", "timestamp utc callsign position altitude", "ft", Datum.PRESSURE, {"aircraft": ""}
+    ),
+    Format("Garmin G1000", "lcldate lcltime latitude longitude", "ft", Datum.SEA, _G1000),
+    Format("a table", ""),
+)
+KNOWN_NAMES = " ".join([*ROLES.values(), *(each.signature for each in FORMATS)]).split()
+
+_UNITS = {"ft": "ft", "feet": "ft", "m": "m", "km": "km", "metres": "m", "meters": "m"}
+_OTHER_UNITS = {"deg", "degree", "degrees", "dd", "s", "sec", "ms", "utc", "z"}
+
+
+def spelling(name: str) -> str:
+    """A name without its case, punctuation and unit: `Alt. MSL (ft)` is `altmsl`."""
+    first, *rest = _words(name) or [""]
+    return "".join([first, *(word for word in rest if word not in _UNITS and word not in _OTHER_UNITS)])
+
+
+def unit_in(text: str) -> str | None:
+    return next((_UNITS[word] for word in _words(text) if word in _UNITS), None)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall("[a-z0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower())
+
+
+class Columns:
+    """Recognises a header. `choose` is given to a reader, and what it found is kept here."""
+
+    def __init__(self, named: Mapping[str, str]) -> None:
+        for role in named:
+            if role not in ROLES:
+                raise InputError(f"--column: there is no role {role!r}; {did_you_mean(role, ROLES)}")
+        self.named = named
+        self.format = FORMATS[-1]
+        self.names: dict[str, str] = {}
+        """The column of each role, as the file writes it."""
+
+    def choose(self, names: list[str], where: str) -> dict[str, int]:
+        spelt = [spelling(name) for name in names]
+        self.format = next(each for each in FORMATS if set(each.signature.split()) <= set(spelt))
+        positions = {}
+        for role, usual in ROLES.items():
+            best = next((name for name in self.format.roles.get(role, usual).split() if name in spelt), None)
+            if role in self.named and (own := self._own(role, names, spelt)) is not None:
+                positions[role] = own
+            elif best is not None:
+                positions[role] = spelt.index(best)
+                if names.count(names[positions[role]]) > 1:
+                    raise InputError(f"{where}: several columns are named {names[positions[role]]!r}")
+        self.names = {role: names[position] for role, position in positions.items()}
+        self._check(names, where)
+        return positions
+
+    def _own(self, role: str, names: list[str], spelt: list[str]) -> int | None:
+        name = self.named[role]
+        if name in names:
+            return names.index(name)
+        return spelt.index(spelling(name)) if spelling(name) in spelt else None
+
+    def _check(self, names: list[str], where: str) -> None:
+        place = () if "position" in self.names else ("latitude", "longitude")
+        for role in (*place, "time", "altitude"):
+            if role not in self.names:
+                found = ", ".join(repr(name[:30]) for name in names[:15])
+                cause = f"no column for the {role} among {found}; name it with --column {role}=NAME"
+                raise (NoTracksError if role in place else InputError)(f"{where}: {cause}")

@@ -1,0 +1,152 @@
+"""The import, from the files to the folder."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from planner.data.dataset import Scene
+from planner.data.flights import Flight, find_flights
+from planner.data.importing.formats import NoTracksError, spelling
+from planner.data.importing.heights import believable, find_heights
+from planner.data.importing.options import ImportOptions
+from planner.data.importing.picture import draw_flights
+from planner.data.importing.report import Report
+from planner.data.importing.samples import FarAwayError, SampleReader
+from planner.data.importing.scenes import local_day, make_scene, overlapping, split_by_day, write_scene
+from planner.data.importing.unpack import SUFFIXES, track_files
+from planner.data.importing.visits import Visit, find_visits
+from planner.data.importing.weather import Weather
+from planner.data.manifest import write_manifest
+from planner.data.sources import PROCESSED
+from planner.errors import InputError
+from planner.files.atomic import check_writable
+from planner.flight.airport import Airport
+
+PICTURE = "flights.png"
+LONGEST_GAP_S = 300
+
+_Item = TypeVar("_Item")
+
+
+def import_tracks(
+    files: Iterable[str | os.PathLike[str]],
+    airport: Airport,
+    out: str | os.PathLike[str],
+    options: ImportOptions | None = None,
+) -> Report:
+    """Make the data set `out` of these files, folders and zips. It appears whole or not at all."""
+    out, options, report = Path(out), options or ImportOptions(), Report()
+    if not 1 <= options.max_gap_s <= LONGEST_GAP_S:
+        raise InputError(f"--max-gap is {options.max_gap_s:g}, but must be from 1 to {LONGEST_GAP_S} seconds")
+    check_writable(out / PICTURE)
+    if (out / PROCESSED).exists():
+        raise InputError(f"{out}: already holds a data set; delete it, or name another folder")
+    weather = Weather(airport)
+    if options.metar:
+        weather.add_file(options.metar, options.dates, report)
+    paths = [Path(file) for file in files]
+    samples = _read(paths, SampleReader(airport, options, weather, report), options, report)
+    visits = believable(find_visits(samples, airport, options.max_gap_s, report), airport, report)
+    if all(visit.on_ground.all() for visit in visits):
+        dropped = "; ".join(report.dropped_lines()) or "nothing"
+        raise InputError(
+            f"{_named(paths)}: no track in the air at {airport.name} is left. Dropped: {dropped}"
+        )
+
+    numbers = {name: n for n, name in enumerate(dict.fromkeys(visit.aircraft for visit in visits), start=1)}
+    scenes, starts = _scenes(visits, numbers, airport, weather, report)
+    flights = [find_flights([scene], airport) for scene in _progress(scenes, "finding flights", "scene")]
+    days = [local_day(start, airport) for start in starts]
+    scenes = split_by_day(scenes, days, {day for day, found in zip(days, flights, strict=True) if found})
+    every_flight = [flight for found in flights for flight in found]
+    _count(scenes, every_flight, len(numbers), len(set(days)), report)
+
+    staging = out / ".importing"  # hidden, so that no reader of the folder picks it up
+    shutil.rmtree(staging, ignore_errors=True)
+    for scene in _progress(scenes, "writing", "scene"):
+        write_scene(scene, staging)
+    write_manifest(staging, airport, scenes, starts, numbers)
+    draw_flights(scenes, every_flight, airport, out / PICTURE)
+    staging.rename(out / PROCESSED)
+    return report
+
+
+def _read(paths: list[Path], reader: SampleReader, options: ImportOptions, report: Report) -> pd.DataFrame:
+    samples, passed_over = [], list[InputError]()
+    for file in _progress(track_files(paths), "reading", "file"):
+        try:
+            samples.append(reader.read(file))
+        except FarAwayError as error:
+            report.drop("files that never come near", 1, str(error))
+            passed_over.insert(0, error)
+        except NoTracksError as error:
+            if file.named and file.data.strip():
+                raise
+            report.drop("files without tracks", 1, str(error))
+            passed_over.append(error)
+    if not samples:
+        if not passed_over:
+            raise InputError(f"{_named(paths)}: holds no file whose name ends in {', '.join(SUFFIXES)}")
+        others = f" (nor is any of the other {len(passed_over) - 1:,} files of use)" * (len(passed_over) > 1)
+        raise InputError(f"{passed_over[0]}{others}")
+    for role, name in options.columns.items():
+        if spelling(name) not in reader.columns_seen:
+            raise InputError(f"--column {role}={name}: no file has a column {name!r}")
+    return pd.concat(samples, ignore_index=True)
+
+
+def _scenes(
+    visits: list[Visit], numbers: dict[str, int], airport: Airport, weather: Weather, report: Report
+) -> tuple[list[Scene], list[int]]:
+    """The scenes, and when each starts."""
+    heights = find_heights(visits, airport, weather, report)
+    wind = weather.wind(np.concatenate([visit.time for visit in visits]))
+    if unknown := np.isnan(wind[:, 0]).sum():
+        report.guess(f"the air is calm in {unknown:,} of the {len(wind):,} rows, for lack of a METAR")
+    winds = np.split(wind, np.cumsum([len(visit.time) for visit in visits])[:-1])
+    groups = list(overlapping(visits, airport))
+    scenes = [make_scene(visits[group], heights[group], winds[group], numbers, airport) for group in groups]
+    return scenes, [int(visits[group.start].time[0]) for group in groups]
+
+
+def _count(scenes: list[Scene], flights: list[Flight], aircraft: int, days: int, report: Report) -> None:
+    kinds, splits = Counter(flight.kind for flight in flights), Counter(scene.split for scene in scenes)
+    report.kept = {
+        "rows": sum(map(len, scenes)),
+        "aircraft": aircraft,
+        "days": days,
+        "train_scenes": splits["train"],
+        "test_scenes": splits["test"],
+        "arrivals_from_outside": kinds["arrival"],
+        "circuits": kinds["circuit"],
+        "departures": kinds["departure"],
+    }
+    if not flights:
+        report.notes.append(
+            f"no flight was seen to use this runway, so there is nothing to train on or fly again. {PICTURE} "
+            "shows whether they used another; if the tracks break off, try a larger --max-gap"
+        )
+        return
+    if not splits["test"]:
+        report.notes.append(
+            "all flights are of one day, so there is no test split: `run` flies those trained on"
+        )
+    if kinds["circuit"] == len(flights):
+        report.notes.append("there are only circuits, and `--scenarios dataset` needs arrivals or departures")
+
+
+def _named(paths: list[Path]) -> str:
+    return ", ".join(map(str, paths[:3])) + ", ..." * (len(paths) > 3)
+
+
+def _progress(items: Iterable[_Item], doing: str, unit: str) -> Iterable[_Item]:
+    return tqdm(items, doing, unit=unit, leave=False, delay=2, disable=None)

@@ -1,0 +1,164 @@
+"""One file's samples near the airport, in its frame."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from planner.airports.projection import KM_A_FOOT, to_frame
+from planner.data.importing.formats import DATUMS, Columns, Datum, NoTracksError, spelling, unit_in
+from planner.data.importing.options import DateOrder, ImportOptions
+from planner.data.importing.readers import read_tracks
+from planner.data.importing.report import Report
+from planner.data.importing.times import DAY_S, read_times
+from planner.data.importing.unpack import TrackFile
+from planner.data.importing.weather import Weather
+from planner.errors import InputError
+from planner.files.table import Table
+from planner.flight.airport import RING_KM, Airport
+
+NEAR_KM = RING_KM + 3
+"""Beyond the ring, so that a sparse track can be followed up to it."""
+APART_KM = 0.25
+"""No aircraft covers this between two samples with the same stamp."""
+UNDATED_S = 1e8
+
+_KM = {"ft": KM_A_FOOT, "m": 0.001, "km": 1.0}
+_COORDINATE = re.compile(r"[-+\N{MINUS SIGN}]?\d+(?:[.,]\d+)?")
+
+
+class FarAwayError(InputError):
+    """A track that never comes near the airport."""
+
+
+class SampleReader:
+    def __init__(self, airport: Airport, options: ImportOptions, weather: Weather, report: Report) -> None:
+        self._airport, self._options, self._weather, self._report = airport, options, weather, report
+        self._undated_until = 0.0
+        self.columns_seen: set[str] = set()
+        """The spellings of all the columns that were used."""
+
+    def read(self, file: TrackFile) -> pd.DataFrame:
+        """Columns `aircraft`, `time`, `x`, `y`, `z` in km (NaN if unknown), `datum` and `on_ground`."""
+        columns = Columns(self._options.columns)
+        table = read_tracks(file.data, file.label, columns, self._report)
+        if not len(table):
+            raise NoTracksError(f"{file.label}: there are no samples below the header")
+        self.columns_seen.update(map(spelling, columns.names.values()))
+        stated_unit = unit_in(columns.names["altitude"]) or unit_in(table.words("altitude", "")[0])
+        table, x, y = self._near(table, file.label)
+        time = self._times(table, columns)
+        samples = pd.DataFrame(
+            {"aircraft": _aircraft(table, columns, file.label), "time": time, "x": x, "y": y}
+        )
+        samples = samples.assign(**self._altitudes(table, columns, stated_unit, file.label))
+        _check_one_place_at_a_time(samples, table, columns)
+        if "metar" in table:
+            self._weather.add(time, table.words("metar", default=""))
+        return samples[np.isfinite(time)]
+
+    def _near(self, table: Table, label: str) -> tuple[Table, NDArray, NDArray]:
+        latitude, longitude = _degrees(table)
+        placed = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 360) & ((latitude != 0) | (longitude != 0))
+        self._drop(table, ~placed, "position", "latitude" if "latitude" in table else "position")
+        x, y = to_frame(self._airport, latitude[placed], longitude[placed])
+        near = np.hypot(x, y) <= NEAR_KM
+        if not (np.hypot(x, y) < RING_KM).any():
+            raise FarAwayError(f"{label}: {self._how_far(latitude[placed], longitude[placed])}")
+        self._report.drop(f"rows over {NEAR_KM:g} km from {self._airport.name}", int((~near).sum()))
+        return table.take(np.flatnonzero(placed)[near].tolist()), x[near], y[near]
+
+    def _how_far(self, latitude: NDArray, longitude: NDArray) -> str:
+        def km(latitude: NDArray, longitude: NDArray) -> NDArray:
+            return np.hypot(*to_frame(self._airport, latitude, longitude))
+
+        nearest = km(latitude, longitude).argmin()
+        north, east = latitude[nearest], longitude[nearest]
+        message = f"never comes within {RING_KM:g} km of {self._airport.name}; "
+        message += f"its nearest position, {north:.4f}, {east:.4f}, is {km(north, east):,.0f} km away"
+        slips = {
+            "latitude and longitude swapped": (longitude, latitude),
+            "west positive": (latitude, -longitude),
+        }
+        return message + "".join(
+            f". Is {slip}?" for slip, place in slips.items() if (km(*place) < RING_KM).any()
+        )
+
+    def _times(self, table: Table, columns: Columns) -> NDArray:
+        usual: DateOrder | None = "mdy" if columns.format.month_first else None
+        time = read_times(table, "time", self._options.dates, usual, self._report)
+        self._drop(table, np.isnan(time), "time", "time")
+        if np.nanmedian(time) < UNDATED_S:
+            self._report.guess("files without dates are from different days, in the order given")
+            time = time + self._undated_until
+            self._undated_until = (np.nanmax(time) // DAY_S + 2) * DAY_S
+        return time
+
+    def _altitudes(self, table: Table, columns: Columns, stated: str | None, label: str) -> dict[str, object]:
+        name, kind = columns.names["altitude"], columns.format
+        unit = stated or self._options.altitude_unit or kind.unit
+        if unit is None:
+            advice = "give --altitude-unit ft or --altitude-unit m"
+            raise InputError(f"{label}: nothing says whether {name!r} is in feet or metres; {advice}")
+        why = "the file" if stated else "--altitude-unit" if self._options.altitude_unit else "that format"
+        self._report.read[f"{kind.name}, with {name!r} in {unit} according to {why}"].append(label)
+
+        z = table.readings("altitude") * _KM[unit]
+        if not (np.nan_to_num(z) != 0).any():
+            self._report.drop("files with no altitude near the airport", 1, label)
+        datum = DATUMS.get(spelling(name), Datum.UNKNOWN)
+        datum = kind.datum if datum is Datum.UNKNOWN else datum
+        on_ground = np.array([cell.lower() == "ground" for cell in table.words("altitude", default="")])
+        on_ground |= table.readings("on_ground") == 1
+        # Trackers write 0 for the ground. An altitude that truly reaches 0 goes below it too.
+        if datum is not Datum.FIELD and not (z < 0).any():
+            on_ground |= z == 0
+        return {"z": np.where(on_ground, np.nan, z), "datum": int(datum), "on_ground": on_ground}
+
+    def _drop(self, table: Table, lacking: NDArray, what: str, column: str) -> None:
+        if lacking.all():
+            row = min(1, len(table) - 1)  # the first may hold units
+            cell = table.words(column, default="")[row][:40]
+            raise InputError(
+                f"{table.where(row)}: {cell!r} is not a {what} that can be read, and no row has one"
+            )
+        self._report.drop(f"rows without a {what}", int(lacking.sum()), table.where(int(lacking.argmax())))
+
+
+def _degrees(table: Table) -> tuple[NDArray, NDArray]:
+    if "latitude" in table and "longitude" in table:
+        return table.readings("latitude"), table.readings("longitude")
+    pairs = [_COORDINATE.findall(cell) for cell in table.words("position", default="")]
+    plain = str.maketrans(",\N{MINUS SIGN}", ".-")
+    degrees = [
+        [float(each.translate(plain)) for each in pair] if len(pair) == 2 else [np.nan] * 2 for pair in pairs
+    ]
+    latitude, longitude = np.array(degrees).T
+    return latitude, longitude
+
+
+def _aircraft(table: Table, columns: Columns, label: str) -> list[str]:
+    """A file without names is one aircraft. So is one whose `id` only numbers its rows."""
+    names = [name.upper() if "#" not in name else name for name in table.words("aircraft", default="")]
+    if spelling(columns.names.get("aircraft", "")) == "id" and 2 * len(set(names)) > len(names):
+        return [label] * len(table)
+    known = set(names) - {""}
+    blank = known.pop() if len(known) == 1 else label
+    return [name or blank for name in names]
+
+
+def _check_one_place_at_a_time(samples: pd.DataFrame, table: Table, columns: Columns) -> None:
+    first = samples.groupby(["aircraft", "time"])[["x", "y"]].transform("first")
+    elsewhere = (np.hypot(samples.x - first.x, samples.y - first.y) > APART_KM).to_numpy()
+    if elsewhere.mean() > 0.1:
+        row = int(elsewhere.argmax())
+        cause = (
+            f"an aircraft is in two places at {columns.names['time']} {table.words('time', '')[row][:40]!r}"
+        )
+        advice = (
+            "either the times have lost their seconds, or --column aircraft=NAME must tell aircraft apart"
+        )
+        raise InputError(f"{table.where(row)}: {cause}; {advice}")

@@ -1,0 +1,82 @@
+"""Group visits into scenes, and scenes into days and splits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from planner.data.dataset import Scene
+from planner.data.importing.heights import Heights
+from planner.data.importing.times import DAY_S
+from planner.data.importing.visits import Visit
+from planner.data.rows import COLUMNS
+from planner.flight.airport import Airport
+
+TEST_SHARE = 0.25
+SAME_SCENE_S = 60
+"""The longest that the sky may be empty within a scene."""
+
+
+def local_day(time: int, airport: Airport) -> int:
+    """By the sun, since midnight in Greenwich is the busy evening in America."""
+    return int((time + airport.thresholds[0].longitude / 360 * DAY_S) // DAY_S)
+
+
+def overlapping(visits: list[Visit], airport: Airport) -> Iterator[slice]:
+    """The visits of each scene: those of one day that share the sky. `visits` are in order of time."""
+    first, end = 0, visits[0].time[-1]
+    for index, visit in enumerate(visits):
+        new_day = local_day(visit.time[0], airport) != local_day(visits[first].time[0], airport)
+        if new_day or visit.time[0] > end + SAME_SCENE_S:
+            yield slice(first, index)
+            first, end = index, visit.time[-1]
+        end = max(end, visit.time[-1])
+    yield slice(first, len(visits))
+
+
+def make_scene(
+    visits: list[Visit],
+    heights: list[Heights],
+    winds: list[NDArray],
+    numbers: dict[str, int],
+    airport: Airport,
+) -> Scene:
+    """A scene without a name, rounded as its file will be. Its frame 0 is the first visit's start."""
+    frame = np.concatenate([visit.time for visit in visits]) - visits[0].time[0]
+    aircraft = np.concatenate([np.full(len(visit.time), numbers[visit.aircraft]) for visit in visits])
+    order = np.lexsort([frame, aircraft])
+    height = np.concatenate([each.km for each in heights])[order].round(4)
+    xy = np.concatenate([visit.position[:, :2] for visit in visits])[order]
+    position = np.column_stack([xy, height + airport.elevation_km]).round(5)
+    wind = np.nan_to_num(np.concatenate(winds))[order].round(2)
+    guessed = any(each.guessed for each in heights)
+    return Scene(
+        "", None, frame[order], aircraft[order], position, height, wind, airport.elevation_km, guessed
+    )
+
+
+def split_by_day(scenes: list[Scene], days: list[int], days_with_flights: set[int]) -> list[Scene]:
+    """Number the scenes, and set the last quarter of the days with flights aside for testing."""
+    flown = sorted(days_with_flights)
+    tested = max(round(TEST_SHARE * len(flown)), 1) if len(flown) > 1 else 0
+    splits = ["test" if tested and day >= flown[-tested] else "train" for day in days]
+    return [
+        replace(scene, name=f"{split}/{number}", split=split)
+        for number, (scene, split) in enumerate(zip(scenes, splits, strict=True), start=1)
+    ]
+
+
+def write_scene(scene: Scene, folder: Path) -> None:
+    """In TrajAir's format, and like it in order of frame."""
+    file = folder / f"{scene.name}.txt"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    order = np.argsort(scene.frame, kind="stable")
+    columns = [scene.frame, scene.aircraft, *scene.position.T, *scene.wind.T]
+    table = pa.table([column[order] for column in columns], names=COLUMNS)
+    pyarrow.csv.write_csv(table, str(file), pyarrow.csv.WriteOptions(include_header=False, delimiter=" "))

@@ -1,0 +1,80 @@
+"""`imported.json` (format 1), which lies beside an imported data set's splits and says where it is from."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from planner.airports import airport_from_record
+from planner.airports.projection import bearing_and_km
+from planner.data.sources import MANIFEST, Source
+from planner.errors import InputError
+from planner.files.text import decode
+from planner.flight.airport import Airport
+
+if TYPE_CHECKING:
+    from planner.data.dataset import Scene
+
+FORMAT = 1
+SAME_PLACE_KM = 0.01
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """In an imported data set, `z` is the height plus the elevation of this `airport`."""
+
+    airport: Airport
+    guessed: frozenset[str]
+    """The scenes whose altitudes could not be corrected."""
+
+    def check(self, airport: Airport, label: str) -> None:
+        """Refuse an airport with another frame. Its name, elevation and pattern may have been edited."""
+        pairs = zip(self.airport.thresholds, airport.thresholds, strict=False)
+        if any(bearing_and_km(*pair)[1] > SAME_PLACE_KM for pair in pairs):
+            raise InputError(
+                f"{label}: was imported for {_described(self.airport)}, not for {_described(airport)}; "
+                "give the airport file that it was imported with, or import it again"
+            )
+
+
+def write_manifest(
+    folder: Path,
+    airport: Airport,
+    scenes: Sequence[Scene],
+    starts: Sequence[int],
+    aircraft: Mapping[str, int],
+) -> None:
+    record = {
+        "format": FORMAT,
+        "airport": asdict(airport),
+        "aircraft": {number: name for name, number in aircraft.items()},
+        "scenes": {
+            scene.name: {
+                "start": datetime.fromtimestamp(start, UTC).isoformat(),
+                "field_level_guessed": scene.field_level_guessed,
+            }
+            for scene, start in zip(scenes, starts, strict=True)
+        },
+    }
+    (folder / MANIFEST).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+
+
+def read_manifest(source: Source) -> Manifest:
+    try:
+        record = json.loads(decode(source.read(), source.label))
+        version = record["format"]
+        if version <= FORMAT:
+            guessed = (name for name, scene in record["scenes"].items() if scene["field_level_guessed"])
+            return Manifest(airport_from_record(record["airport"]), frozenset(guessed))
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise InputError(f"{source.label}: is damaged; import the tracks again") from None
+    raise InputError(f"{source.label}: format {version} is newer than this planner's {FORMAT}; upgrade it")
+
+
+def _described(airport: Airport) -> str:
+    first, second = airport.thresholds
+    return f"{airport.name} {first.name}/{second.name} at {first.latitude:.5f}, {first.longitude:.5f}"
