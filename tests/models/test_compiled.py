@@ -1,0 +1,98 @@
+"""Each import of a fresh copy of a module stands for a new process."""
+
+import importlib
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numba
+import pytest
+
+from models import compiled
+
+LOOP = """
+from columns import HEIGHT
+from models.compiled import compiled
+
+@compiled
+def column():
+    return HEIGHT
+"""
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    for folder in ("package", "home", "tmp"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "package" / "loop.py").write_text(LOOP)
+    (tmp_path / "package" / "columns.py").write_text("HEIGHT = 2")
+    monkeypatch.setattr(compiled, "user_cache_path", lambda name: tmp_path / "home" / name)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    return tmp_path / "package"
+
+
+def call(package):
+    """The loop's result, and whether it came from the cache."""
+    compiled._source_digest.cache_clear()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(package)
+        column = importlib.import_module("loop").column
+        result = column(), bool(column.stats.cache_hits)
+    del sys.modules["loop"], sys.modules["columns"]
+    return result
+
+
+def refuse_writing(monkeypatch, *folders):
+    """Permissions would not do, since they do not stop root."""
+    write = Path.write_bytes
+
+    def guarded(path, data):
+        if any(map(path.is_relative_to, folders)):
+            raise PermissionError(path)
+        return write(path, data)
+
+    monkeypatch.setattr(Path, "write_bytes", guarded)
+
+
+@pytest.mark.parametrize(
+    ("read_only", "kept_in"), [((), "package"), (("package",), "home"), (("package", "home"), "tmp")]
+)
+def test_code_is_kept_where_it_can_be_and_follows_a_neighbouring_file(
+    package, monkeypatch, read_only, kept_in
+):
+    refuse_writing(monkeypatch, *(package.parent / folder for folder in read_only))
+    assert [call(package), call(package)] == [(2, False), (2, True)]
+    before = (package / "columns.py").stat()
+    (package / "columns.py").write_text("HEIGHT = 3")
+    os.utime(package / "columns.py", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert [call(package), call(package)] == [(3, False), (3, True)]
+    files = [file.relative_to(package.parent).parts[0] for file in package.parent.rglob("*.nbc")]
+    assert files == [kept_in] * (2 if read_only else 1)
+
+
+def test_a_copy_of_a_package_brings_its_code_even_where_nothing_can_be_written(package, monkeypatch):
+    call(package)
+    copy = shutil.copytree(package, package.with_name("copy"), copy_function=shutil.copyfile)
+    refuse_writing(monkeypatch, package.parent)
+    assert call(copy) == (2, True)
+    (copy / "columns.py").write_text("HEIGHT = 3")
+    assert [call(copy), call(copy)] == [(3, False)] * 2
+
+
+def test_a_file_that_was_cut_short_is_compiled_again(package):
+    call(package)
+    (file,) = package.rglob("*.nbc")
+    file.write_text("")
+    assert [call(package), call(package)] == [(2, False), (2, True)]
+
+
+def test_a_temporary_folder_that_others_can_write_to_is_not_trusted(package, monkeypatch):
+    refuse_writing(monkeypatch, package, package.parent / "home")
+    call(package)
+    (private,) = (package.parent / "tmp").iterdir()
+    private.chmod(0o777)
+    assert call(package) == (2, False)
