@@ -1,7 +1,8 @@
 """Batched Monte Carlo tree search over any `World`."""
 
 from planner.search.episodes import Episode, play
-from planner.search.root import Decision, decide, softmax
+from planner.search.priors import softmax
+from planner.search.root import Decision, Searcher, decide
 from planner.search.settings import SearchSettings
 from planner.search.snapshot import Snapshot, Watch
 from planner.search.world import Evaluate, Step, World
@@ -11,6 +12,7 @@ __all__ = [
     "Episode",
     "Evaluate",
     "SearchSettings",
+    "Searcher",
     "Snapshot",
     "Step",
     "Watch",

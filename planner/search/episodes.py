@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from planner.search.root import Decision, decide
+from planner.search.root import Decision, Searcher
 from planner.search.settings import SearchSettings
 from planner.search.snapshot import Snapshot, Watch
 from planner.search.world import Evaluate, Step, World
@@ -59,7 +59,7 @@ def play(
         raise ValueError(f"max_moves must be at least 1, not {max_moves}")
     slot_bytes = (settings.simulations + max_moves + 2) * max(starts[:1].nbytes, _LEAST_STATE_BYTES)
     slots = max(1, min(slots, len(starts), MOST_STATE_BYTES // slot_bytes))
-    log = _Log(slots, max_moves, starts)
+    searcher, log = Searcher(world, evaluate, settings), _Log(slots, max_moves, starts)
     playing: dict[int, int] = {}  # slot -> index of the start
     finished: dict[int, Episode] = {}
     rngs: dict[int, np.random.Generator] = {}
@@ -84,7 +84,7 @@ def play(
             states = log.current(moving)
             own_rngs = [rngs[slot] for slot in moving] if rngs else None
             show = watch and partial(_show, watch, np.array([playing[slot] for slot in moving]))
-            decision = decide(world, evaluate, states, settings, own_rngs, log.moves[moving], show)
+            decision = searcher.decide(states, own_rngs, log.moves[moving], show)
             if own_rngs and settings.detours:
                 allowed = np.ones_like(decision.policies, bool) if legal is None else legal[~ended[active]]
                 detours.override(decision.actions, moving, allowed, own_rngs)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from planner.search.priors import softmax
 from planner.search.settings import SearchSettings
 from planner.search.snapshot import Snapshot, Watch
 from planner.search.tree import Trees
@@ -53,19 +54,39 @@ def decide(
     To explore, give each state its own generator, and the number of `moves` made before it.
     `watch` is shown the finished trees.
     """
-    trees = Trees(world, evaluate, states, settings)
-    if not np.isfinite(trees.root_logits.max(axis=1)).all():
-        raise ValueError("a state has no legal action, or its logits are not finite")
-    chance = _draw_chance(trees.root_logits.shape, settings, rngs or (), moves)
-    if settings.simulations == 0:
-        actions = (trees.root_logits + chance.gumbel).argmax(axis=1)
-        decision = Decision(actions, softmax(trees.root_logits), trees.root_values)
-    else:
-        decision = {"puct": _puct, "gumbel": _gumbel}[settings.root](trees, settings.simulations, chance)
-    if watch:
-        rows = np.arange(len(states))
-        watch(Snapshot(rows, np.full_like(rows, moves), decision.actions.copy(), **trees.by_node()))
-    return decision
+    return Searcher(world, evaluate, settings).decide(states, rngs, moves, watch)
+
+
+class Searcher:
+    """Decides move after move, as `decide` would, but without stepping or evaluating a state again.
+
+    It remembers what lay beyond the actions that it last chose, so `evaluate` must not change meanwhile.
+    """
+
+    def __init__(self, world: World, evaluate: Evaluate, settings: SearchSettings) -> None:
+        self._world, self._evaluate, self._settings = world, evaluate, settings
+        self._earlier: Trees | None = None
+
+    def decide(
+        self,
+        states: NDArray,
+        rngs: Sequence[Generator] | None = None,
+        moves: NDArray | int = 0,
+        watch: Watch | None = None,
+    ) -> Decision:
+        settings, earlier, self._earlier = self._settings, self._earlier, None
+        trees = Trees(self._world, self._evaluate, states, settings, earlier)
+        chance = _draw_chance(trees.root_logits.shape, settings, rngs or (), moves)
+        if settings.simulations == 0:
+            actions = (trees.root_logits + chance.gumbel).argmax(axis=1)
+            decision = Decision(actions, trees.root_priors, trees.root_values)
+        else:
+            decision = {"puct": _puct, "gumbel": _gumbel}[settings.root](trees, settings.simulations, chance)
+            self._earlier, trees.chosen = trees, decision.actions.copy()
+        if watch:
+            rows = np.arange(len(states))
+            watch(Snapshot(rows, np.full_like(rows, moves), decision.actions.copy(), **trees.by_node()))
+        return decision
 
 
 def _draw_chance(
@@ -83,11 +104,10 @@ def _draw_chance(
 
 def _puct(trees: Trees, simulations: int, chance: Chance) -> Decision:
     """AlphaZero's root: PUCT over a noisy prior, and the action from the visit counts."""
-    share = chance.dirichlet.sum(axis=1, keepdims=True)
-    priors = (1 - share) * softmax(trees.root_logits) + chance.dirichlet
-    trees.replace_root_logits(np.where(np.isfinite(trees.root_logits), np.log(priors + 1e-30), -np.inf))
-    for _ in range(simulations):
-        trees.simulate()
+    if chance.dirichlet.any():
+        share = chance.dirichlet.sum(axis=1, keepdims=True)
+        trees.set_root_priors((1 - share) * trees.root_priors + chance.dirichlet)
+    trees.grow(simulations)
     visits, q = trees.root_statistics()
     tie_break = 1e-3 * _normalised(q)
     score = np.where(visits > 0, np.log(visits + tie_break + 1e-30), -np.inf)
@@ -104,8 +124,7 @@ def _gumbel(trees: Trees, simulations: int, chance: Chance) -> Decision:
     left = simulations
     for rounds_left in range(max(1, ceil(log2(width))), 0, -1):
         budget = left if rounds_left == 1 else max(1, left // rounds_left // width) * width
-        for simulation in range(budget):
-            trees.simulate(candidates[:, simulation % width])
+        trees.grow(budget, candidates[:, np.arange(budget) % width])
         left -= budget
         width = ceil(width / 2)
         bonus = _completed_q_bonus(trees)
@@ -126,7 +145,7 @@ def _best(scores: NDArray, candidates: NDArray, count: int) -> NDArray:
 def _completed_q_bonus(trees: Trees) -> NDArray:
     """What the search adds to each logit. An untried action gets the root's estimated value."""
     visits, q = trees.root_statistics()
-    tried_prior = np.where(visits > 0, softmax(trees.root_logits) + 1e-30, 0)
+    tried_prior = np.where(visits > 0, trees.root_priors + 1e-30, 0)
     tried_mean = (tried_prior * q).sum(axis=1) / tried_prior.sum(axis=1)
     total = visits.sum(axis=1)
     root_value = (trees.root_values + total * tried_mean) / (1 + total)
@@ -137,12 +156,6 @@ def _completed_q_bonus(trees: Trees) -> NDArray:
 def _normalised(values: NDArray) -> NDArray:
     above_least = values - values.min(axis=1, keepdims=True)
     return above_least / np.maximum(above_least.max(axis=1, keepdims=True), 1e-30)
-
-
-def softmax(logits: NDArray) -> NDArray:
-    """Each row of `logits` (batch, A) as probabilities."""
-    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _at(values: NDArray, actions: NDArray) -> NDArray:

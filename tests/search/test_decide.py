@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.search.worlds import bandit, both_roots, generators, graph, random_graph, treadmill
+from planner.search import SearchSettings, decide
+from tests.search.worlds import as_states, bandit, both_roots, generators, graph, random_graph, treadmill
 
 STARTS = range(39)  # the states of a random graph that have a legal action
 END = (0, 0, 0)
@@ -92,14 +93,18 @@ def test_a_tree_does_not_depend_on_its_neighbours(root, exploring):
 
 @both_roots
 @pytest.mark.parametrize("actions", [1, 2, 3, 7, 30])
-def test_each_simulation_is_one_step_and_one_evaluation_after_that_of_the_root(root, actions):
+def test_every_simulation_is_done_and_every_node_is_stepped_to_and_evaluated_once(root, actions):
     world = random_graph(2, actions=actions)
     step, evaluate = world.step, world.evaluate
     for simulations in [*range(20), 31, 47, 48, 49, 50, 100]:
-        world.step, world.evaluate = Mock(wraps=step), Mock(wraps=evaluate)
-        world.decide(range(3), root=root, simulations=simulations)
-        assert [len(call.args[0]) for call in world.step.call_args_list] == [3] * simulations
-        assert [len(call.args[0]) for call in world.evaluate.call_args_list] == [3] * (simulations + 1)
+        world.step, world.evaluate, seen = Mock(wraps=step), Mock(wraps=evaluate), []
+        settings = SearchSettings(root=root, simulations=simulations)
+        decide(world, world.evaluate, as_states(range(3)), settings, watch=seen.append)
+        (trees,) = seen
+        assert (trees.visits * (trees.parents == 0)).sum(axis=1).tolist() == [simulations] * 3
+        assert sum(len(call.args[0]) for call in world.step.call_args_list) == (trees.parents >= 0).sum()
+        assert sum(len(call.args[0]) for call in world.evaluate.call_args_list) == (trees.visits > 0).sum()
+        assert world.step.call_count <= simulations
 
 
 @both_roots
@@ -145,9 +150,10 @@ def test_the_gumbel_policy_and_action_are_worth_more_than_the_priors(simulations
 
 def test_sequential_halving_spends_most_on_the_best_candidates():
     world = bandit(np.arange(30.0), prior=np.linspace(1.1, 1, 30))
-    world.step = Mock(wraps=world.step)
-    assert world.decide(root="gumbel", simulations=64).actions[0] == 15
-    tried = np.bincount([call.args[1][0] for call in world.step.call_args_list])
+    settings, seen = SearchSettings(root="gumbel", simulations=64), []
+    assert decide(world, world.evaluate, as_states([0]), settings, watch=seen.append).actions[0] == 15
+    children = seen[0].parents == 0
+    tried = np.bincount(seen[0].actions[children], seen[0].visits[children])
     assert tried.tolist() == [1] * 8 + [3] * 4 + [7] * 2 + [15] * 2
 
 

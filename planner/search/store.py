@@ -1,0 +1,30 @@
+"""What the world and the evaluator have said of each node. It outlives a decision, unlike the nodes."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Store:
+    """Room for `size` entries, each a state like those of `states` (batch, S) with its A priors."""
+
+    def __init__(self, size: int, states: NDArray, actions: int, with_bonuses: bool) -> None:
+        self.states = np.empty((size, *states.shape[1:]), states.dtype)
+        self.priors = np.empty((size, actions), np.float32)
+        self.bonuses = np.empty_like(self.priors) if with_bonuses else None
+        self.free = np.arange(size, dtype=np.int32)
+        """The empty entries. The lowest are used first, so memory that is never needed is never touched."""
+
+    def keep_only(self, entries: NDArray) -> None:
+        empty = np.ones(len(self.states), bool)
+        empty[entries] = False
+        self.free = np.flatnonzero(empty).astype(np.int32)
+
+    def add(self, states: NDArray, priors: NDArray, bonuses: NDArray | None) -> NDArray:
+        """Fill the first of the `free` entries, and return which they were."""
+        entries, self.free = self.free[: len(states)], self.free[len(states) :]
+        self.states[entries], self.priors[entries] = states, priors
+        if self.bonuses is not None:
+            self.bonuses[entries] = bonuses
+        return entries
