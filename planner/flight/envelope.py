@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from models.compiled import compiled
 
 SLOWEST, FASTEST = 15.0, 75.0
 """m/s over the ground."""
@@ -13,7 +14,7 @@ SHARPEST_TURN = 12.0
 _LEAST_COSINE = np.cos(np.radians(SHARPEST_TURN))
 
 
-@njit(cache=True)
+@compiled
 def is_flyable(path: NDArray) -> bool:
     """Whether a `path` (T, 3), in km at 1 Hz, keeps to these limits."""
     last_x = last_y = 0.0

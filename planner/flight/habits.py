@@ -8,9 +8,9 @@ cutting a corner does not pay.
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from models.compiled import compiled, inlined
 from planner.flight import signals as sig
 from planner.flight import state as s
 
@@ -33,7 +33,8 @@ def fit_habits(states: NDArray) -> NDArray[np.uint8]:
     """The table, in 255ths, for the states (N, S) of recorded flights."""
     signals = sig.signals_now(states)
     near = np.hypot(signals[:, sig.U] - CENTRE_U_KM, signals[:, sig.V]) <= REACH_KM
-    density = _count(states[near], signals[near])
+    density = np.zeros(SHAPE)
+    _count(states[near], signals[near], density)
     for axis, sigma in enumerate(_BLUR_CELLS, start=1):
         apart = np.abs(np.subtract.outer(*[np.arange(SHAPE[axis])] * 2))
         if axis == len(_BLUR_CELLS):  # tracks wrap round
@@ -45,20 +46,20 @@ def fit_habits(states: NDArray) -> NDArray[np.uint8]:
     return np.ascontiguousarray(np.round(-255 * np.log(share) / _LOG_RANGE), np.uint8)
 
 
-@njit(cache=True, inline="always")
+@inlined
 def strangeness(table: NDArray, state: NDArray, signals: NDArray) -> float:
     """From 0 to 1, at one sample's `signals`, in the stage that `state` is in."""
     return table[_cell(state, signals)] / 255
 
 
-@njit(cache=True, inline="always")
+@inlined
 def stage_of(state: NDArray) -> int:
     """0 to 3 for the gate, final, base or downwind to come; 4 and 5 for the exit or the climb-out."""
     stages, first = (ARRIVAL_STAGES, 0) if state[s.ARRIVING] else (DEPARTURE_STAGES, ARRIVAL_STAGES)
     return first + min(int(state[s.PATTERN_TO_DO]), stages - 1)
 
 
-@njit(cache=True, inline="always")
+@inlined
 def apparent_height(state: NDArray, height: float) -> float:
     """The height that an arrival would have in a standard pattern. The floor and the gate never move."""
     excess = state[s.PATTERN_EXCESS] * state[s.ARRIVING]
@@ -66,15 +67,13 @@ def apparent_height(state: NDArray, height: float) -> float:
     return height - excess * min(max(climbed, 0.0), 1.0)
 
 
-@njit(cache=True)
-def _count(states: NDArray, signals: NDArray) -> NDArray:
-    counts = np.zeros(SHAPE)
+@compiled
+def _count(states: NDArray, signals: NDArray, counts: NDArray) -> None:
     for row in range(len(states)):
         counts[_cell(states[row], signals[row])] += 1
-    return counts
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _cell(state: NDArray, signals: NDArray) -> tuple[int, int, int, int, int]:
     u, v = signals[sig.U] - CENTRE_U_KM, signals[sig.V]
     scale = REACH_KM / max(np.sqrt(u * u + v * v), REACH_KM) / CELL_KM

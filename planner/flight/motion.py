@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from models.compiled import compiled
 from planner.flight import state as s
 from planner.flight.airport import RING_KM
 from planner.flight.primitives import Primitives
@@ -37,18 +37,31 @@ def fly(
     `drift` (batch, seconds, 2) is how far gusts have carried each flight by the end of each second, in km.
     """
     drift = _NO_DRIFT if drift is None else np.ascontiguousarray(drift, np.float64)
-    positions, first, counts, outcomes = _fly(states, actions, primitives.offsets, drift)
+    positions = np.zeros((len(states), TRACK_SPAN_S + primitives.seconds, 3), np.float32)
+    first, counts, outcomes = np.zeros((3, len(states)), np.int64)
+    _fly(states, actions, primitives.offsets, drift, positions, first, counts, outcomes)
     return Stretch(positions, first, counts), outcomes
 
 
-@njit(cache=True)
+def move(states: NDArray, stretch: Stretch, rates: NDArray) -> NDArray:
+    """Copies of `states` at the end of their stretch, which they flew at `rates` (batch, 3)."""
+    states = states.copy()
+    _move(states, *stretch, rates)
+    return states
+
+
+@compiled
 def _fly(
-    states: NDArray, actions: NDArray, offsets: NDArray, drift: NDArray
-) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    states: NDArray,
+    actions: NDArray,
+    offsets: NDArray,
+    drift: NDArray,
+    positions: NDArray,
+    first: NDArray,
+    counts: NDArray,
+    outcomes: NDArray,
+) -> None:
     seconds = offsets.shape[1]
-    positions = np.zeros((len(states), TRACK_SPAN_S + seconds, 3), np.float32)
-    first, counts = np.zeros(len(states), np.int64), np.zeros(len(states), np.int64)
-    outcomes = np.zeros(len(states), np.int64)
     for row in range(len(states)):
         state, path, offset = states[row], positions[row], offsets[actions[row]]
         at = 0
@@ -76,17 +89,14 @@ def _fly(
             if outcomes[row]:
                 break
         counts[row] = at + 1 - first[row]
-    return positions, first, counts, outcomes
 
 
-@njit(cache=True)
-def move(states: NDArray, stretch: Stretch, rates: NDArray) -> NDArray:
-    """Copies of `states` at the end of their stretch, which they flew at `rates` (batch, 3)."""
-    states = states.copy()
+@compiled
+def _move(states: NDArray, positions: NDArray, first: NDArray, counts: NDArray, rates: NDArray) -> None:
     for row in range(len(states)):
-        state, path = states[row], stretch.positions[row]
-        last = stretch.first[row] + stretch.counts[row] - 1
-        seconds = last - max(stretch.first[row] - 1, 0)
+        state, path = states[row], positions[row]
+        last = first[row] + counts[row] - 1
+        seconds = last - max(first[row] - 1, 0)
         fading = np.exp(-seconds / LATELY_S)
         for axis in range(3):
             moved = path[last, axis] - state[s.X + axis]
@@ -97,4 +107,3 @@ def move(states: NDArray, stretch: Stretch, rates: NDArray) -> NDArray:
         state[s.SPEED], state[s.TURN], state[s.CLIMB] = rates[row, 0], rates[row, 1], rates[row, 2]
         state[s.HEADING] = (state[s.HEADING] + rates[row, 1] * state[s.SIDE] * seconds) % 360
         state[s.ELAPSED] += seconds
-    return states

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from models.compiled import compiled, inlined
 from planner.flight import state as s
 from planner.flight.airport import RING_KM
 from planner.flight.habits import ARRIVAL_STAGES, DEPARTURE_STAGES, apparent_height, stage_of
@@ -17,10 +17,15 @@ OWN_RULE_FEATURES = slice(FEATURES - 4, FEATURES)
 _STAGES = ARRIVAL_STAGES + DEPARTURE_STAGES
 
 
-@njit(cache=True)
 def observe(states: NDArray) -> NDArray:
     """Features (batch, FEATURES) of about unit size. A checkpoint's format fixes their meaning."""
     features = np.zeros((len(states), FEATURES), np.float32)
+    _observe(states, features)
+    return features
+
+
+@compiled
+def _observe(states: NDArray, features: NDArray) -> None:
     for row in range(len(states)):
         state, out = states[row], features[row]
         to_u, to_v = state[s.ALONG], state[s.ALONG] * state[s.SIDE]
@@ -55,9 +60,8 @@ def observe(states: NDArray) -> NDArray:
         out[own], out[own + 1] = min(state[s.OWN_TO_DO], 4), min(np.ceil(state[s.OWN_TO_DO]), 4)
         out[own + 2] = max(1 - state[s.OWN_SLACK] / 10, 0)
         out[own + 3] = max(1 - state[s.OWN_SLACK] / 100, 0)
-    return features
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _squash(value: float) -> float:
     return value / (1 + abs(value)) * 2

@@ -6,9 +6,9 @@ The factors multiply, so no cost along the way can make giving up better than go
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from models.compiled import compiled, inlined
 from planner.flight import state as s
 from planner.flight.habits import strangeness
 from planner.flight.state import Outcome
@@ -24,39 +24,56 @@ CHANGE_COST = 0.008
 ABRUPT_CHANGE = 1.5
 
 
-@njit(cache=True)
+@inlined
 def time_factor(seconds: float) -> float:
     return np.exp(-TIME_COST * seconds)
 
 
-@njit(cache=True)
+@inlined
 def likeness_factor(strange: float, seconds: float, change: float) -> float:
     """For `seconds` in air that `strange`, after a `change` of manoeuvre."""
     return np.exp(-STRANGE_COST * strange * seconds - CHANGE_COST * change**2)
 
 
-@njit(cache=True)
+@inlined
 def change_of_manoeuvre(before: NDArray, after: NDArray) -> float:
     """Between two states. A change of 20 kt, 15 degrees of bank or 500 ft/min has a size of about 1."""
     speed, turn = (after[s.SPEED] - before[s.SPEED]) / 10, (after[s.TURN] - before[s.TURN]) / 4
     return np.sqrt(speed**2 + turn**2 + ((after[s.CLIMB] - before[s.CLIMB]) / 2.5) ** 2)
 
 
-@njit(cache=True)
 def factors_a_second(habits: NDArray, states: NDArray, signals: NDArray) -> NDArray:
     """Likeness x time (N,) for one steady second at each of `states`, whose signals are `signals`."""
     factors = np.full(len(states), time_factor(1.0))
-    for row in range(len(states)):
-        factors[row] *= likeness_factor(strangeness(habits, states[row], signals[row]), 1.0, 0.0)
+    _add_likeness(habits, states, signals, factors)
     return factors
 
 
-@njit(cache=True)
+@compiled
+def _add_likeness(habits: NDArray, states: NDArray, signals: NDArray, factors: NDArray) -> None:
+    for row in range(len(states)):
+        factors[row] *= likeness_factor(strangeness(habits, states[row], signals[row]), 1.0, 0.0)
+
+
 def settle(
     states: NDArray, afters: NDArray, signals: NDArray, counts: NDArray, habits: NDArray
 ) -> tuple[NDArray, NDArray]:
     """The reward and the discount (batch,) of each step from `states` to `afters`, which keep the tally."""
-    rewards, discounts = np.zeros(len(states), np.float32), np.zeros(len(states), np.float32)
+    rewards, discounts = np.zeros((2, len(states)), np.float32)
+    _settle(states, afters, signals, counts, habits, rewards, discounts)
+    return rewards, discounts
+
+
+@compiled
+def _settle(
+    states: NDArray,
+    afters: NDArray,
+    signals: NDArray,
+    counts: NDArray,
+    habits: NDArray,
+    rewards: NDArray,
+    discounts: NDArray,
+) -> None:
     for row in range(len(states)):
         before, after = states[row], afters[row]
         middle, end = signals[row, counts[row] // 2], signals[row, counts[row] - 1]
@@ -71,4 +88,3 @@ def settle(
         elif after[s.OUTCOME] == Outcome.FLYING.value:
             # However many rules are lost at once, a discount of 0 would end the flight.
             discounts[row] = max(factor * BROKEN_RULE ** int(after[s.LOST] - before[s.LOST]), 1e-30)
-    return rewards, discounts

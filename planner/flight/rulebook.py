@@ -127,10 +127,18 @@ class Rulebook:
 
     def foresee(self, states: NDArray, ahead: NDArray) -> tuple[NDArray, NDArray]:
         """The own rules' `to_do` and `slack` (batch, A), were the signals at `ahead` (batch, A, signals)."""
-        memory = np.repeat(states[:, self._own_columns], ahead.shape[1], axis=0)
-        signals = ahead.reshape(len(memory), -1)
-        to_do = self._own_guide.advise(memory, signals, np.arange(len(memory))).to_do
-        return to_do.reshape(ahead.shape[:2]), self._own_guide.slack(memory, signals).reshape(ahead.shape[:2])
+        return self._own_guide.foresee(states[:, self._own_columns], ahead)
+
+    def robustness(self, states: NDArray) -> NDArray:
+        """The least robustness (batch,) of the rules in force, if each flight ended now."""
+        now = signals_now(states)
+        least = self._own_guide.robustness(states[:, self._own_columns], now, np.arange(len(states)))
+        if not self._replace:
+            for procedure, rows in self._by_procedure(states):
+                least[rows] = np.minimum(
+                    least[rows], procedure.guide.robustness(states[:, s.MONITORS :], now, rows)
+                )
+        return least
 
     def _by_procedure(self, states: NDArray) -> list[tuple[Procedure, NDArray]]:
         arriving = states[:, s.ARRIVING] > 0
@@ -138,7 +146,7 @@ class Rulebook:
         if self._second_arrival is not self.arrival:
             second = states[:, s.ALONG] < 0
             kinds[1:] = (self.arrival, arriving & ~second), (self._second_arrival, arriving & second)
-        return [(procedure, rows.nonzero()[0]) for procedure, rows in kinds]
+        return [(procedure, rows) for procedure, chosen in kinds if len(rows := chosen.nonzero()[0])]
 
     def _procedure(self, file: str, constants: Mapping[str, float]) -> Procedure:
         text = _packaged("floor.stl") + "\n" + _packaged(file)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from models.compiled import compiled, inlined
 from planner.flight import state as s
 from planner.flight.motion import TRACK_SPAN_S, Stretch
 
@@ -32,61 +32,28 @@ SIGNALS = tuple(RATES)
 T, X, Y, HEIGHT, U, V, TRACK, SPEED, CLIMB, OUTBOUND, SEPARATION = range(len(SIGNALS))
 
 
-@njit(cache=True)
 def signals_along(stretch: Stretch, states: NDArray) -> NDArray:
     """(batch, T, signals) for the flown samples of a stretch that sets out from `states`.
 
     A flight's first samples have no past, so they take their track, speed and climb from the next.
     The separation stays as it was: only a caller that knows the traffic can do better.
     """
-    signals = np.zeros((len(states), stretch.counts.max(), len(SIGNALS)))
-    for row in range(len(states)):
-        state, path, first = states[row], stretch.positions[row], stretch.first[row]
-        last = first + stretch.counts[row] - 1
-        to_u, to_v = np.float64(state[s.ALONG]), np.float64(state[s.ALONG] * state[s.SIDE])
-        for at in range(first, last + 1):
-            out = signals[row, at - first]
-            _place(out, state, path[at, 0], path[at, 1], path[at, 2])
-            out[T] = state[s.START_T] + state[s.ELAPSED] + at - max(first - 1, 0)
-            now = max(at, min(TRACK_SPAN_S, last))
-            then = max(now - TRACK_SPAN_S, 0)
-            out[TRACK] = _direction(_change(path, then, now, 0) * to_u, _change(path, then, now, 1) * to_v)
-            now = max(at, min(1, last))
-            then = max(now - 1, 0)
-            out[SPEED] = 1000 * np.sqrt(_change(path, then, now, 0) ** 2 + _change(path, then, now, 1) ** 2)
-            out[CLIMB] = 1000 * _change(path, then, now, 2)
+    signals = np.zeros((len(states), stretch.counts.max(initial=0), len(SIGNALS)))
+    _along(*stretch, states, signals)
     return signals
 
 
-@njit(cache=True)
 def signals_now(states: NDArray) -> NDArray:
     """(batch, signals) at `states`. Speed and climb are those of the last manoeuvre."""
     signals = np.empty((len(states), len(SIGNALS)))
-    for row in range(len(states)):
-        out, state = signals[row], states[row]
-        _place(out, state, state[s.X], state[s.Y], state[s.HEIGHT])
-        out[T] = state[s.START_T] + state[s.ELAPSED]
-        out[TRACK], out[SPEED], out[CLIMB] = state[s.TRACK], state[s.SPEED], state[s.CLIMB]
+    _now(states, signals)
     return signals
 
 
-@njit(cache=True)
 def signals_ahead(states: NDArray, offsets: NDArray, rates: NDArray) -> NDArray:
     """(batch, A, signals): about where each primitive would end, for a fraction of the cost of flying it."""
-    actions, seconds = offsets.shape[:2]
-    signals, lag = np.empty((len(states), actions, len(SIGNALS))), TRACK_SPAN_S / 2
-    for row in range(len(states)):
-        state = states[row]
-        cos, sin = np.cos(np.radians(state[s.HEADING])), np.sin(np.radians(state[s.HEADING]))
-        x, y = state[s.X] + state[s.WIND_X] * seconds / 1000, state[s.Y] + state[s.WIND_Y] * seconds / 1000
-        for action in range(actions):
-            out, end = signals[row, action], offsets[action, seconds - 1]
-            ahead, left, height = end[0], end[1] * state[s.SIDE], max(state[s.HEIGHT] + end[2], 0)
-            _place(out, state, x + cos * ahead - sin * left, y + sin * ahead + cos * left, height)
-            out[T] = state[s.START_T] + state[s.ELAPSED] + seconds
-            track = state[s.TRACK] + state[s.TURN] * lag + rates[action, 1] * (seconds - lag)
-            out[TRACK] = track - 360 * np.floor(track / 360 + 0.5)
-            out[SPEED], out[CLIMB] = rates[action, 0], rates[action, 2]
+    signals = np.empty((len(states), len(offsets), len(SIGNALS)))
+    _ahead(states, offsets, rates, signals)
     return signals
 
 
@@ -101,7 +68,52 @@ def named_signals(path: NDArray, start: NDArray) -> dict[str, NDArray]:
     return dict(zip(SIGNALS, signals_of_path(path, start).T.copy(), strict=True))
 
 
-@njit(cache=True, inline="always")
+@compiled
+def _along(positions: NDArray, firsts: NDArray, counts: NDArray, states: NDArray, signals: NDArray) -> None:
+    for row in range(len(states)):
+        state, path, first = states[row], positions[row], firsts[row]
+        last = first + counts[row] - 1
+        to_u, to_v = np.float64(state[s.ALONG]), np.float64(state[s.ALONG] * state[s.SIDE])
+        for at in range(first, last + 1):
+            out = signals[row, at - first]
+            _place(out, state, path[at, 0], path[at, 1], path[at, 2])
+            out[T] = state[s.START_T] + state[s.ELAPSED] + at - max(first - 1, 0)
+            now = max(at, min(TRACK_SPAN_S, last))
+            then = max(now - TRACK_SPAN_S, 0)
+            out[TRACK] = _direction(_change(path, then, now, 0) * to_u, _change(path, then, now, 1) * to_v)
+            now = max(at, min(1, last))
+            then = max(now - 1, 0)
+            out[SPEED] = 1000 * np.sqrt(_change(path, then, now, 0) ** 2 + _change(path, then, now, 1) ** 2)
+            out[CLIMB] = 1000 * _change(path, then, now, 2)
+
+
+@compiled
+def _now(states: NDArray, signals: NDArray) -> None:
+    for row in range(len(states)):
+        out, state = signals[row], states[row]
+        _place(out, state, state[s.X], state[s.Y], state[s.HEIGHT])
+        out[T] = state[s.START_T] + state[s.ELAPSED]
+        out[TRACK], out[SPEED], out[CLIMB] = state[s.TRACK], state[s.SPEED], state[s.CLIMB]
+
+
+@compiled
+def _ahead(states: NDArray, offsets: NDArray, rates: NDArray, signals: NDArray) -> None:
+    (actions, seconds, _), lag = offsets.shape, TRACK_SPAN_S / 2
+    for row in range(len(states)):
+        state = states[row]
+        cos, sin = np.cos(np.radians(state[s.HEADING])), np.sin(np.radians(state[s.HEADING]))
+        x, y = state[s.X] + state[s.WIND_X] * seconds / 1000, state[s.Y] + state[s.WIND_Y] * seconds / 1000
+        for action in range(actions):
+            out, end = signals[row, action], offsets[action, seconds - 1]
+            ahead, left, height = end[0], end[1] * state[s.SIDE], max(state[s.HEIGHT] + end[2], 0)
+            _place(out, state, x + cos * ahead - sin * left, y + sin * ahead + cos * left, height)
+            out[T] = state[s.START_T] + state[s.ELAPSED] + seconds
+            track = state[s.TRACK] + state[s.TURN] * lag + rates[action, 1] * (seconds - lag)
+            out[TRACK] = track - 360 * np.floor(track / 360 + 0.5)
+            out[SPEED], out[CLIMB] = rates[action, 0], rates[action, 2]
+
+
+@inlined
 def _place(out: NDArray, state: NDArray, x: float, y: float, height: float) -> None:
     out[X], out[Y], out[HEIGHT] = x, y, height
     out[U] = (out[X] - state[s.THRESHOLD_X]) * state[s.ALONG]
@@ -110,11 +122,11 @@ def _place(out: NDArray, state: NDArray, x: float, y: float, height: float) -> N
     out[SEPARATION] = state[s.SEPARATION]
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _change(path: NDArray, then: int, now: int, axis: int) -> float:
     return np.float64(path[now, axis]) - np.float64(path[then, axis])
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _direction(along: float, across: float) -> float:
     return np.degrees(np.arctan2(across, along))

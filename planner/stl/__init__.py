@@ -1,9 +1,7 @@
 """Signal Temporal Logic: parse rules, and score traces by them. docs/stl.md gives the language."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from planner.stale import drop_stale_compiled_code
 from planner.stl.formula import Formula, Verdict
 from planner.stl.rules import RuleSet, parse, parse_rules
 
@@ -11,8 +9,6 @@ if TYPE_CHECKING:
     from planner.stl.monitor import Monitor
 
 __all__ = ["Formula", "Monitor", "RuleSet", "Verdict", "parse", "parse_rules"]
-
-drop_stale_compiled_code(Path(__file__).parent)
 
 
 def __getattr__(name: str) -> Any:

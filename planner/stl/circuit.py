@@ -1,27 +1,19 @@
-"""Circuits of arithmetic gates and one-sample delays, run on many traces at once.
-
-Each gate works on a block of traces with vector instructions, so interpreting it costs next to
-nothing, and a new rule needs no new machine code.
-"""
+"""Wire circuits of arithmetic gates and one-sample delays."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
+from itertools import count
 
 import numpy as np
-from numba import njit, uint64
 from numpy.typing import NDArray
+
+from planner.stl.netlist import ADD, COPY, MAX, MIN, Netlist
 
 Wire = int
 
-MIN, MAX, ADD, SUBTRACT, MULTIPLY, DIVIDE, POW, NEGATE, ABS, SQRT, EXP, IF_HOLDS, COPY = range(13)
-"""IF_HOLDS(a, b) is b where a >= 0, and -b elsewhere. MIN and MAX give b where a is NaN."""
-
-LANES = 64
-_WIDTH = np.uint64(LANES)  # with unsigned indices, numba need not check for negative ones
 MOST_DELAYS = 4096
 MOST_GATES = 200_000
 
@@ -86,13 +78,15 @@ class Circuit:
         return self._netlist(outputs, [])
 
     def _netlist(self, outputs: Sequence[Wire], feeds: Sequence[Wire]) -> Netlist:
-        needed, gates = {*outputs, *feeds, *(self._initial if feeds else ())}, []
+        kept = {*outputs, *feeds, *(self._initial if feeds else ())}
+        needed, gates = set(kept), []
         for (op, a, b), wire in reversed(self._gates.items()):
             if wire in needed:
                 needed |= {a, b}
                 gates.append((op, wire, a, b))
-        register = {wire: index for index, wire in enumerate(sorted(needed))}
-        values = np.zeros(len(register))
+        gates.reverse()
+        register = _allocate(gates, kept)
+        values = np.zeros(max(register.values(), default=-1) + 1)
         for number, wire in self._constants.items():
             if wire in needed:
                 values[register[wire]] = number
@@ -101,7 +95,7 @@ class Circuit:
             used = [(index, register[wire]) for index, wire in enumerate(wires) if wire in needed]
             return np.array(used, np.int64).reshape(-1, 2)
 
-        rows = [(op, *(register[wire] for wire in wires)) for op, *wires in reversed(gates)]
+        rows = [(op, *(register[wire] for wire in wires)) for op, *wires in gates]
         return Netlist(
             np.array(rows, np.int64).reshape(-1, 4),
             values,
@@ -120,128 +114,15 @@ class Circuit:
         return self._wires - 1
 
 
-@dataclass(frozen=True)
-class Netlist:
-    """A circuit that is ready to run, with its wires numbered as registers."""
-
-    gates: NDArray
-    """(gates, 4): operation, result, a, b."""
-    constants: NDArray
-    """(registers,)"""
-    inputs: NDArray
-    """(n, 2): signal, register."""
-    delays: NDArray
-    """(n, 2): column of the state, register."""
-    feeds: NDArray
-    outputs: NDArray
-
-    def run(
-        self, states: NDArray, samples: NDArray, counts: NDArray | None = None, rows: NDArray | None = None
-    ) -> NDArray:
-        """The outputs (rows, T, outputs) for the chosen `rows` of `samples` (batch, T, signals).
-
-        Those rows of `states` (batch, delays) advance in place, each over its first `counts` samples.
-        """
-        counts = np.full(len(states), samples.shape[1]) if counts is None else counts
-        rows = np.arange(len(states)) if rows is None else rows
-        wiring = self.gates, self.constants, self.inputs, self.delays, self.feeds, self.outputs
-        return _run(*wiring, states, samples, counts, rows)
-
-
-@njit(cache=True, error_model="numpy")
-def _run(
-    gates: NDArray,
-    constants: NDArray,
-    inputs: NDArray,
-    delays: NDArray,
-    feeds: NDArray,
-    outputs: NDArray,
-    states: NDArray,
-    samples: NDArray,
-    counts: NDArray,
-    rows: NDArray,
-) -> NDArray:
-    results = np.full((len(rows), samples.shape[1], len(outputs)), np.nan)
-    flat = np.repeat(constants, LANES)
-    registers = flat.reshape(-1, LANES)
-    for first in range(0, len(rows), LANES):
-        block = rows[first : first + LANES]
-        lanes, block_counts = len(block), np.zeros(LANES, np.int64)
-        block_counts[:lanes] = counts[block]
-        for lane, row in enumerate(block):
-            for index in range(len(delays)):
-                registers[uint64(delays[index, 1]), lane] = states[uint64(row), uint64(delays[index, 0])]
-        for t in range(block_counts.max()):
-            for index in range(len(inputs)):
-                signal, register = uint64(inputs[index, 0]), uint64(inputs[index, 1])
-                for lane in range(lanes):
-                    registers[register, lane] = samples[uint64(block[lane]), t, signal]
-            _apply(gates, flat)
-            for index, output in enumerate(outputs):
-                for lane in range(lanes):
-                    results[first + lane, t, index] = registers[output, lane]
-            _delay(delays, feeds, flat, block_counts, t)
-        for lane, row in enumerate(block):
-            for index in range(len(feeds)):
-                states[uint64(row), index] = registers[uint64(delays[index, 1]), lane]
-    return results
-
-
-@njit(cache=True)
-def _delay(delays: NDArray, feeds: NDArray, registers: NDArray, counts: NDArray, t: int) -> None:
-    for index in range(len(feeds)):
-        delay, feed = _start(delays[index, 1]), _start(feeds[index])
-        for lane in range(_WIDTH):
-            old, new = registers[delay + lane], registers[feed + lane]
-            registers[delay + lane] = new if t < counts[lane] else old
-
-
-@njit(cache=True, error_model="numpy")
-def _apply(gates: NDArray, r: NDArray) -> None:
-    """Run the gates. Each operation has its own loop of a fixed length, so that it is vectorised."""
-    for gate in range(len(gates)):
-        op, out, a, b = gates[gate, 0], _start(gates[gate, 1]), _start(gates[gate, 2]), _start(gates[gate, 3])
-        if op == MIN:
-            for i in range(_WIDTH):
-                r[out + i] = r[a + i] if r[a + i] < r[b + i] else r[b + i]
-        elif op == MAX:
-            for i in range(_WIDTH):
-                r[out + i] = r[a + i] if r[a + i] > r[b + i] else r[b + i]
-        elif op == SUBTRACT:
-            for i in range(_WIDTH):
-                r[out + i] = r[a + i] - r[b + i]
-        elif op == ADD:
-            for i in range(_WIDTH):
-                r[out + i] = r[a + i] + r[b + i]
-        elif op == MULTIPLY:
-            for i in range(_WIDTH):
-                r[out + i] = r[a + i] * r[b + i]
-        elif op == DIVIDE:
-            for i in range(_WIDTH):
-                r[out + i] = r[a + i] / r[b + i]
-        elif op == NEGATE:
-            for i in range(_WIDTH):
-                r[out + i] = -r[a + i]
-        elif op == ABS:
-            for i in range(_WIDTH):
-                r[out + i] = abs(r[a + i])
-        elif op == IF_HOLDS:
-            for i in range(_WIDTH):
-                r[out + i] = r[b + i] if r[a + i] >= 0 else -r[b + i]
-        elif op == SQRT:
-            for i in range(_WIDTH):
-                r[out + i] = np.sqrt(r[a + i])
-        elif op == EXP:
-            for i in range(_WIDTH):
-                r[out + i] = np.exp(r[a + i])
-        elif op == POW:
-            for i in range(_WIDTH):
-                r[out + i] = r[a + i] ** r[b + i]
-        else:
-            for i in range(_WIDTH):
-                r[out + i] = r[a + i]
-
-
-@njit(cache=True, inline="always")
-def _start(register: int) -> int:
-    return uint64(register) * _WIDTH
+def _allocate(gates: list[tuple[int, Wire, Wire, Wire]], kept: set[Wire]) -> dict[Wire, int]:
+    """A register for each wire. Those of gates are used again once read, so that all stay in the cache."""
+    results = {wire for _, wire, _, _ in gates}
+    last_read = {wire: index for index, (_, _, *operands) in enumerate(gates) for wire in operands}
+    register = {wire: index for index, wire in enumerate(sorted((kept | last_read.keys()) - results))}
+    fresh, released = count(len(register)), list[int]()
+    for index, (_, wire, a, b) in enumerate(gates):
+        # Before its operands are released: a loop that writes over what it reads is not vectorised.
+        register[wire] = released.pop() if released else next(fresh)
+        done = [read for read in {a, b} if last_read[read] == index and read in results and read not in kept]
+        released += [register[read] for read in done]
+    return register

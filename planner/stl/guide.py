@@ -12,12 +12,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from planner.stl.automaton import State, Transition, is_obligation
-from planner.stl.circuit import ADD, DIVIDE, IF_HOLDS, MAX, MIN, MULTIPLY, NEGATE, SQRT, SUBTRACT, Wire
+from planner.stl.circuit import Wire
 from planner.stl.formula import Formula
+from planner.stl.netlist import ADD, DIVIDE, IF_HOLDS, MAX, MIN, MULTIPLY, NEGATE, SQRT, SUBTRACT
 from planner.stl.terms import Kind, Term
 from planner.stl.wiring import Runs, Watched, Wiring
 
@@ -54,7 +54,9 @@ class Guide:
             circuit.total(*(gauge.unless_lost(rule, gauge.to_do(rule), 0) for rule in watched)),
         ]
         slacks = [gauge.unless_lost(rule, gauge.slack(rule), FAR_SECONDS) for rule in watched]
-        self._slack = circuit.reading([circuit.least(*slacks, circuit.constant(FAR_SECONDS))])
+        slack = circuit.least(*slacks, circuit.constant(FAR_SECONDS))
+        self._slack, self._foreseeing = circuit.reading([slack]), circuit.reading([outputs[-1], slack])
+        self._robustness = circuit.reading([circuit.least(*map(wiring.robustness, watched))])
         self._advising, self._advancing = circuit.reading(outputs), circuit.advancing()
         self.initial = circuit.initial_state()
         """(size,): the state before the first sample."""
@@ -71,6 +73,15 @@ class Guide:
         """The seconds (batch,) in which another rule could be lost."""
         return self._slack.run(states, now[:, np.newaxis])[:, 0, 0]
 
+    def foresee(self, states: NDArray, ahead: NDArray) -> tuple[NDArray, NDArray]:
+        """`to_do` and `slack` (batch, A), were the signals at each of `ahead` (batch, A, signals)."""
+        outputs = self._foreseeing.run(states, ahead)
+        return outputs[:, :, 0], outputs[:, :, 1]
+
+    def robustness(self, states: NDArray, now: NDArray, rows: NDArray) -> NDArray:
+        """The least robustness of the rules in `rows` of `states`, if the trace ends here."""
+        return self._robustness.run(states, now[:, np.newaxis], rows=rows)[:, 0, 0]
+
 
 class Condition:
     """A formula of the present sample alone, such as a goal, on samples laid out as for a `Guide`."""
@@ -82,17 +93,9 @@ class Condition:
     def first_sample(self, samples: NDArray, counts: NDArray, rows: NDArray) -> NDArray:
         """For `rows` of `samples` (batch, T, signals), where it first holds within `counts`, or -1."""
         margins = self._netlist.run(np.empty((len(samples), 0), np.float32), samples, counts, rows)
-        return _first_holding(margins, counts[rows])
-
-
-@njit(cache=True)
-def _first_holding(margins: NDArray, counts: NDArray) -> NDArray:
-    first = np.full(len(counts), -1)
-    for row in range(len(counts)):
-        for sample in range(counts[row] - 1, -1, -1):
-            if margins[row, sample, 0] >= 0:
-                first[row] = sample
-    return first
+        holds = margins[:, :, 0] >= 0
+        first = holds.argmax(axis=1)
+        return np.where(holds[np.arange(len(rows)), first] & (first < counts[rows]), first, -1)
 
 
 def seconds_to_next(to_do: NDArray) -> NDArray:

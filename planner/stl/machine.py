@@ -1,11 +1,11 @@
 """A compiled stack machine whose values are whole traces, so that any formula is one call."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from models.compiled import compiled, inlined
 from planner.stl.formula import Op
-from planner.stl.windows import Row, always, eventually, negate, reverse, until
+from planner.stl.windows import Row, always, eventually, fill, negate, reverse, until
 
 INSTRUCTION = np.dtype(
     [
@@ -28,7 +28,7 @@ Code = NDArray[np.void]
 Rows = NDArray[np.float64]
 
 
-@njit(cache=True)
+@compiled
 def evaluate(code: Code, signals: Rows, stack: Rows, out: Rows) -> int:
     """Fill `out` (batch, T) from `signals` (batch, signals, T). Returns the first trace with NaN, or -1."""
     for trace in range(len(out)):
@@ -40,7 +40,7 @@ def evaluate(code: Code, signals: Rows, stack: Rows, out: Rows) -> int:
     return -1
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def run(code: Code, root: int, signals: Rows, stack: Rows) -> int:
     """Leave the value of instruction `root` in its row. Returns the first instruction to give NaN, or -1."""
     for index in range(code[root]["start"], root + 1):
@@ -74,11 +74,11 @@ def run(code: Code, root: int, signals: Rows, stack: Rows) -> int:
     return -1
 
 
-@njit(cache=True, error_model="numpy")
+@inlined
 def _arithmetic(op: int, number: float, a: Row, b: Row) -> None:
     size = len(a)
     if op == Op.NUMBER.value:
-        a[:] = number
+        fill(a, number)
     elif op == Op.ADD.value:
         for i in range(size):
             a[i] += b[i]
@@ -108,7 +108,7 @@ def _arithmetic(op: int, number: float, a: Row, b: Row) -> None:
             a[i] = a[i] * a[i] if b[i] == 2 else a[i] ** b[i]
 
 
-@njit(cache=True)
+@inlined
 def _temporal(step: np.void, a: Row, b: Row, spare: Row, other_spare: Row) -> None:
     if step["is_past"]:
         reverse(a)
@@ -123,7 +123,7 @@ def _temporal(step: np.void, a: Row, b: Row, spare: Row, other_spare: Row) -> No
         reverse(a)
 
 
-@njit(cache=True)
+@compiled
 def find_cause(code: Code, signals: Rows, stack: Rows) -> tuple[int, int]:
     """The predicate and sample that gave the value at sample 0, which `run` left in `stack`.
 
@@ -153,7 +153,7 @@ def find_cause(code: Code, signals: Rows, stack: Rows) -> tuple[int, int]:
     return index, sample
 
 
-@njit(cache=True)
+@inlined
 def _search_window(step: np.void, p: Row, q: Row, now: int, value: float) -> tuple[int, bool]:
     """The nearest sample that gives a temporal operator `value`, and whether that is in until's `p`."""
     direction, reach = (-1, now) if step["is_past"] else (1, len(q) - 1 - now)

@@ -4,13 +4,14 @@ Each looks forward over the samples `first` to `last` from now, cut at the end o
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from models.compiled import inlined
 
 Row = NDArray[np.float64]
 
 
-@njit(cache=True)
+@inlined
 def eventually(row: Row, first: int, last: int, spare: Row) -> None:
     """A sliding maximum, by the method of van Herk, and of Gil and Werman.
 
@@ -19,7 +20,7 @@ def eventually(row: Row, first: int, last: int, spare: Row) -> None:
     """
     size = len(row)
     if first > last or first >= size:
-        row[:] = -np.inf
+        fill(row, -np.inf)
         return
     width = min(last + 1, size) - first
     for start in range(0, size - first, width):
@@ -35,17 +36,17 @@ def eventually(row: Row, first: int, last: int, spare: Row) -> None:
             out[i] = max(spare[i], highest)
             if i < len(heads):
                 highest = max(highest, heads[i])
-    row[size - first :] = -np.inf
+    fill(row[size - first :], -np.inf)
 
 
-@njit(cache=True)
+@inlined
 def always(row: Row, first: int, last: int, spare: Row) -> None:
     negate(row)
     eventually(row, first, last, spare)
     negate(row)
 
 
-@njit(cache=True)
+@inlined
 def until(p: Row, q: Row, first: int, last: int, spare: Row, other_spare: Row) -> None:
     """Leaves `p U q` in `p`, and spoils `q`.
 
@@ -66,13 +67,19 @@ def until(p: Row, q: Row, first: int, last: int, spare: Row, other_spare: Row) -
             p[i] = min(p[i], q[i], unbounded[min(i + first, size - 1)])
 
 
-@njit(cache=True)
+@inlined
+def fill(row: Row, number: float) -> None:
+    for i in range(len(row)):
+        row[i] = number
+
+
+@inlined
 def negate(row: Row) -> None:
     for i in range(len(row)):
         row[i] = -row[i]
 
 
-@njit(cache=True)
+@inlined
 def reverse(row: Row) -> None:
     """A past operator is its future twin on the reversed trace."""
     for i in range(len(row) // 2):

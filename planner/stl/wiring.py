@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from planner.errors import InputError
-from planner.stl import circuit as gates
+from planner.stl import netlist as gates
 from planner.stl.automaton import Automaton, State, may_end, owed_in
-from planner.stl.circuit import Circuit, Netlist, TooLarge, Wire
+from planner.stl.circuit import Circuit, TooLarge, Wire
 from planner.stl.formula import Formula, Op
+from planner.stl.netlist import Netlist
 from planner.stl.terms import Kind, Term, Terms
 
 _GATES = {

@@ -53,6 +53,8 @@ def test_a_nodes_monitors_agree_with_the_whole_path_after_every_move(sloppy):
             so_far = {name: values[: int(state[s.ELAPSED]) + 1] for name, values in signals.items()}
             broken = {name for name, rule in rules.items() if rule.explain(so_far).robustness < 0}
             assert state[s.UNMET] == len(broken)
+            least = min(rule.explain(so_far).robustness for rule in rules.values())
+            assert world.rulebook.robustness(state[np.newaxis]) == pytest.approx(least, rel=1e-6)
             assert state[s.LOST] <= episode.states[-1, s.UNMET]
         seen |= {(name, name in broken) for name in rules}
     assert len(seen) == 2 * 6, "some rule was always kept or always broken"

@@ -1,0 +1,154 @@
+"""A circuit that is ready to run, on many traces at once.
+
+Each gate works on a block of traces with vector instructions, so interpreting it costs next to
+nothing, and a new rule needs no new machine code.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import uint64
+from numpy.typing import NDArray
+
+from models.compiled import aligned, compiled, inlined
+
+MIN, MAX, ADD, SUBTRACT, MULTIPLY, DIVIDE, POW, NEGATE, ABS, SQRT, EXP, IF_HOLDS, COPY = range(13)
+"""IF_HOLDS(a, b) is b where a >= 0, and -b elsewhere. MIN and MAX give b where a is NaN."""
+
+LANES = 64
+_WIDTH = np.uint64(LANES)  # with unsigned indices, numba need not check for negative ones
+
+
+@dataclass(frozen=True)
+class Netlist:
+    """A circuit that is ready to run, with its wires numbered as registers."""
+
+    gates: NDArray
+    """(gates, 4): operation, result, a, b."""
+    constants: NDArray
+    """(registers,)"""
+    inputs: NDArray
+    """(n, 2): signal, register."""
+    delays: NDArray
+    """(n, 2): column of the state, register."""
+    feeds: NDArray
+    outputs: NDArray
+
+    def run(
+        self, states: NDArray, samples: NDArray, counts: NDArray | None = None, rows: NDArray | None = None
+    ) -> NDArray:
+        """The outputs (rows, T, outputs) for the chosen `rows` of `samples` (batch, T, signals).
+
+        Those rows of `states` (batch, delays) advance in place, each over its first `counts` samples.
+        The outputs for later samples mean nothing.
+        """
+        counts = np.full(len(states), samples.shape[1]) if counts is None else counts
+        rows = np.arange(len(states)) if rows is None else rows
+        results = np.empty((len(rows), samples.shape[1], len(self.outputs)))
+        if len(rows):
+            # A copy has one layout, whatever slice `states` is, so the loop is compiled only once.
+            columns = slice(self.delays[-1, 0] + 1 if len(self.delays) else 0)
+            memory, registers = states[rows, columns], aligned(len(self.constants) * LANES, np.float64)
+            wiring = self.gates, self.constants, self.inputs, self.delays, self.feeds, self.outputs
+            _run(*wiring, memory, np.ascontiguousarray(samples, float), counts, rows, registers, results)
+            if len(self.feeds):
+                states[rows, columns] = memory
+        return results
+
+
+@compiled
+def _run(
+    gates: NDArray,
+    constants: NDArray,
+    inputs: NDArray,
+    delays: NDArray,
+    feeds: NDArray,
+    outputs: NDArray,
+    memory: NDArray,
+    samples: NDArray,
+    counts: NDArray,
+    rows: NDArray,
+    r: NDArray,
+    results: NDArray,
+) -> None:
+    """`r` has LANES numbers for each register. `memory` and `results` have a row for each of `rows`."""
+    for register in range(len(constants)):
+        for lane in range(_WIDTH):
+            r[_start(register) + lane] = constants[register]
+    for first in range(0, len(rows), LANES):
+        lanes, longest = uint64(min(LANES, len(rows) - first)), 0
+        block = uint64(first)
+        for lane in range(lanes):
+            longest = max(longest, counts[rows[block + lane]])
+            for index in range(len(delays)):
+                r[_start(delays[index, 1]) + lane] = memory[block + lane, uint64(delays[index, 0])]
+        for t in range(longest):
+            for lane in range(lanes):
+                sample = samples[uint64(rows[block + lane]), t]
+                for index in range(len(inputs)):
+                    r[_start(inputs[index, 1]) + lane] = sample[uint64(inputs[index, 0])]
+            _apply(gates, r)
+            for index in range(len(outputs)):
+                for lane in range(lanes):
+                    results[block + lane, t, index] = r[_start(outputs[index]) + lane]
+            for index in range(len(feeds)):
+                delay, feed = _start(delays[index, 1]), _start(feeds[index])
+                for lane in range(_WIDTH):
+                    r[delay + lane] = r[feed + lane]
+            for lane in range(lanes if len(feeds) else uint64(0)):
+                if counts[uint64(rows[block + lane])] == t + 1:  # what this lane does later is never read
+                    for index in range(len(feeds)):
+                        memory[block + lane, index] = r[_start(feeds[index]) + lane]
+
+
+@inlined
+def _apply(gates: NDArray, r: NDArray) -> None:
+    """Run the gates. Each operation has its own loop of a fixed length, so that it is vectorised."""
+    for gate in range(len(gates)):
+        op, out, a, b = gates[gate, 0], _start(gates[gate, 1]), _start(gates[gate, 2]), _start(gates[gate, 3])
+        if op == MIN:
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] if r[a + i] < r[b + i] else r[b + i]
+        elif op == MAX:
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] if r[a + i] > r[b + i] else r[b + i]
+        elif op == SUBTRACT:
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] - r[b + i]
+        elif op == ADD:
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] + r[b + i]
+        elif op == MULTIPLY:
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] * r[b + i]
+        elif op == DIVIDE:
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] / r[b + i]
+        elif op == NEGATE:
+            for i in range(_WIDTH):
+                r[out + i] = -r[a + i]
+        elif op == ABS:
+            for i in range(_WIDTH):
+                r[out + i] = abs(r[a + i])
+        elif op == IF_HOLDS:
+            for i in range(_WIDTH):
+                r[out + i] = r[b + i] if r[a + i] >= 0 else -r[b + i]
+        elif op == SQRT:
+            for i in range(_WIDTH):
+                r[out + i] = np.sqrt(r[a + i])
+        elif op == EXP:
+            for i in range(_WIDTH):
+                r[out + i] = np.exp(r[a + i])
+        elif op == POW:
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i] ** r[b + i]
+        else:
+            for i in range(_WIDTH):
+                r[out + i] = r[a + i]
+
+
+@inlined
+def _start(register: int) -> int:
+    return uint64(register) * _WIDTH
