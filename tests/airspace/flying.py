@@ -1,0 +1,56 @@
+"""Fly scenarios with the shipped model, in this process."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from models.serving import ModelServer
+from planner.flight.separation import REMEMBERED_S, Recording, Track
+from planner.inputs import Inputs
+from planner.model import load_model
+from planner.plan import flight_plan
+from planner.search import SearchSettings
+from planner.settings import RunSettings
+
+
+@cache
+def _served():
+    model = load_model()
+    return model, ModelServer(model.weights, gpu=False).predict
+
+
+def inputs(**settings):
+    return Inputs(RunSettings(out="unused", **settings))
+
+
+def fly(scenarios, sims=4, watch=None, **settings):
+    """The result tables, by name."""
+    model, predict = _served()
+    plan = flight_plan(model, inputs(**settings), SearchSettings(simulations=sims))
+    pieces = list(
+        plan.fly(scenarios if "seed" in scenarios else scenarios.assign(seed=0), predict, watch=watch)
+    )
+    return {name: pa.concat_tables(p.tables[name] for p in pieces).to_pandas() for name in pieces[0].tables}
+
+
+def together(*scenarios):
+    return pd.concat(scenarios, ignore_index=True).assign(episode=0, aircraft=range(len(scenarios)))
+
+
+def among(scenario, *paths):
+    """With recorded aircraft, each a function from the seconds (T,) to x, y and height."""
+    t = np.arange(-REMEMBERED_S, 621)
+    tracks = [
+        Track(t[0], np.stack(np.broadcast_arrays(*path(t)), axis=1, dtype=np.float32)) for path in paths
+    ]
+    return scenario.assign(recording=[Recording(tracks, 1.5)])
+
+
+def path_of(tables, aircraft=0):
+    return tables["trajectories"].query(f"aircraft == {aircraft}").set_index("t")[["x", "y", "height"]]
+
+
+def passed(tables):
+    return (tables["episodes"]["success"] & tables["episodes"]["stl_satisfied"]).tolist()
