@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
@@ -13,8 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from planner.airports import airport_record, read_airport
-from planner.data.dataset import load_dataset
+from planner.airports import airport_record
+from planner.data.dataset import choose_airport, load_dataset
 from planner.data.flights import find_flights
 from planner.data.starts import recorded_scenarios
 from planner.errors import InputError, did_you_mean
@@ -31,7 +32,7 @@ BLOCK_EPISODES = 65_536
 
 class Inputs:
     def __init__(self, settings: RunSettings) -> None:
-        self.settings, self.airport = settings, read_airport(settings.airport)
+        self.settings, self.airport = settings, choose_airport(settings.airport, settings.data)
         self.rulebook = read_rulebook(self.airport, settings.rules, settings.replace_rules)
         self._source = str(settings.scenarios or ("dataset" if settings.data else "random"))
         self._wind = _steady_wind(settings.wind)
@@ -109,7 +110,7 @@ class Inputs:
             raise InputError(f"{self._source}: its episodes already have several aircraft; drop --aircraft")
         self._block(0, min(self.episodes, DRAWN_EPISODES), np.random.default_rng(0))
 
-    def _read_scenarios(self) -> pd.DataFrame:
+    def _read_scenarios(self) -> pd.DataFrame | None:
         source, settings = self._source, self.settings
         if source != "dataset":
             if source.isalpha() and not Path(source).exists():
@@ -122,9 +123,14 @@ class Inputs:
         scenarios, self.skipped = recorded_scenarios(
             flights, self.airport, wind=settings.wind == "recorded", traffic=settings.traffic == "replay"
         )
-        if scenarios.empty:
-            raise InputError(f"{settings.data}: no recorded arrival or departure to fly again")
-        return scenarios
+        if not scenarios.empty:
+            return scenarios
+        lack = f"{settings.data}: no recorded arrival or departure to fly again"
+        if settings.scenarios or settings.wind == "recorded" or settings.traffic == "replay" or not flights:
+            raise InputError(f"{lack}; try --scenarios random")
+        print(f"{lack}, so the scenarios are random.", file=sys.stderr)
+        self._source = "random"
+        return None
 
 
 def _steady_wind(text: str | None) -> tuple[float, float] | None:

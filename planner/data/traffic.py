@@ -8,8 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from planner.data.dataset import Scene
-from planner.data.flights import FLYING_SPEED, Flight
-from planner.data.flights import _unbroken_pieces as unbroken_pieces
+from planner.data.flights import FLYING_SPEED, Flight, unbroken_pieces
 from planner.data.motion import ground_velocity, on_the_airfield
 from planner.flight.airport import Airport
 from planner.flight.separation import REMEMBERED_S, Recording, Track, closeness
