@@ -1,1 +1,59 @@
-"""Write, read, summarise and plot a run's Parquet tables."""
+"""Write, read, summarise and plot runs' Parquet tables, without torch or Ray. See docs/analysis.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from planner.results.comparison import compare, learning_curves, overview
+    from planner.results.figures.agents import plot_actions, plot_learning, plot_scores
+    from planner.results.figures.episode import animate, plot_flight
+    from planner.results.figures.pattern import plot_pattern
+    from planner.results.figures.rates import plot_by_iteration, plot_by_key
+    from planner.results.figures.tree import plot_tree
+    from planner.results.report.export import to_csv, to_latex
+    from planner.results.report.page import write_report
+    from planner.results.rules import margins
+    from planner.results.runs import Run, list_trials, open_runs, read
+    from planner.results.worst import worst_flights
+
+__all__ = [
+    "Run",
+    "animate",
+    "compare",
+    "learning_curves",
+    "list_trials",
+    "margins",
+    "open_runs",
+    "overview",
+    "plot_actions",
+    "plot_by_iteration",
+    "plot_by_key",
+    "plot_flight",
+    "plot_learning",
+    "plot_pattern",
+    "plot_scores",
+    "plot_tree",
+    "read",
+    "to_csv",
+    "to_latex",
+    "worst_flights",
+    "write_report",
+]
+
+# A module is loaded when one of its names is first used, so that tables wait for neither matplotlib
+# nor numba. The lightest come first.
+_MODULES = (
+    *("runs", "comparison", "worst", "report.export", "figures.rates", "rules"),
+    *("figures.episode", "figures.tree", "figures.pattern", "figures.agents", "report.page"),
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        modules = (import_module(f"{__name__}.{module}") for module in _MODULES)
+        return next(getattr(module, name) for module in modules if name in module.__all__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

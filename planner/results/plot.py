@@ -15,7 +15,10 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from planner.files.atomic import replacing
+from planner.results.figures.style import BLUE, REPLAYED, VERMILION, tidy
+from planner.results.flown import sample
 from planner.results.layout import read_run_file
+from planner.results.location import Place, locate
 from planner.results.reader import finished_iteration, read_table
 from planner.results.summary import percent
 
@@ -23,8 +26,8 @@ __all__ = ["plot_flights"]
 
 Paths = Sequence[NDArray]  # each (T, 3): x, y and height in km
 
-# From Okabe and Ito's palette. Failures are dashed and end in a cross too, for print without colour.
-_PLANNED, _FAILED, _RECORDED = "#0072B2", "#D55E00", "#555555"
+# Failures are dashed and end in a cross too, for print without colour.
+_PLANNED, _FAILED, _RECORDED = BLUE, VERMILION, "#555555"
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,11 @@ class _Column:
     colour: str
     paths: Paths
     failed: Paths = field(default_factory=list)
+    replayed: Paths = field(default_factory=list)
 
 
 def plot_flights(
-    run: str | Path,
+    run: str | Place,
     out_png: str | Path,
     iteration: int | None = None,
     recorded: tuple[Paths, Paths] | None = None,
@@ -51,7 +55,7 @@ def plot_flights(
     a path is a (T, 3) array of x, y and height in km. A panel shows a random sample of at most
     `most` flights, and its title counts them all.
     """
-    run = Path(run)
+    run = locate(run)
     iteration = finished_iteration(run, iteration)
     flights = read_table(
         run, "episodes", iteration, ["episode", "aircraft", "key", "success", "stl_satisfied"]
@@ -60,7 +64,7 @@ def plot_flights(
     groups = []
     for index, (kind, rows) in enumerate({"arrivals": ~departing, "departures": departing}.items()):
         if rows.any():
-            group = [_planned(run, iteration, kind, flights[rows], most)]
+            group = [_planned(run, iteration, kind, flights[rows], most, flights)]
             if recorded is not None and len(recorded[index]):
                 group.append(_recorded(kind, recorded[index], most))
             groups.append(group)
@@ -71,26 +75,26 @@ def plot_flights(
     return figure
 
 
-def _sample(count: int, most: int) -> NDArray:
-    return np.random.default_rng(0).choice(count, min(count, most), replace=False)
-
-
-def _planned(run: Path, iteration: int, kind: str, flights: pd.DataFrame, most: int) -> _Column:
+def _planned(
+    run: Place, iteration: int, kind: str, flights: pd.DataFrame, most: int, everyone: pd.DataFrame
+) -> _Column:
     flights = flights.assign(passed=flights["success"] & flights["stl_satisfied"])
-    shown = flights.iloc[_sample(len(flights), most)]
+    shown = flights.iloc[sample(len(flights), most)]
     columns = ["episode", "aircraft", "x", "y", "height"]
-    samples = read_table(run, "trajectories", iteration, columns, shown["episode"]).merge(shown)
+    samples = read_table(run, "trajectories", iteration, columns, shown["episode"])
     paths: dict[bool, list[NDArray]] = {True: [], False: []}
-    for (passed, *_), path in samples.groupby(["passed", "episode", "aircraft"]):
+    for (passed, *_), path in samples.merge(shown).groupby(["passed", "episode", "aircraft"]):
         paths[passed].append(path[["x", "y", "height"]].to_numpy())
+    unplanned = samples.merge(everyone, how="left").query("key.isna()").groupby(["episode", "aircraft"])
+    replayed = [path[["x", "y", "height"]].to_numpy() for _, path in unplanned]
     title = (
         f"Planned {kind}\n{percent(flights['passed'].mean())} of {len(flights):,} pass; {len(shown)} drawn"
     )
-    return _Column(title, kind == "arrivals", _PLANNED, paths[True], paths[False])
+    return _Column(title, kind == "arrivals", _PLANNED, paths[True], paths[False], replayed)
 
 
 def _recorded(kind: str, paths: Paths, most: int) -> _Column:
-    shown = [paths[index] for index in _sample(len(paths), most)]
+    shown = [paths[index] for index in sample(len(paths), most)]
     return _Column(
         f"Recorded {kind}\n{len(shown)} of {len(paths):,} drawn", kind == "arrivals", _RECORDED, shown
     )
@@ -122,12 +126,16 @@ def _draw(groups: list[list[_Column]], runway_km: float) -> Figure:
         Line2D([], [], color=_FAILED, linestyle="--", marker="x", label="missed the goal or broke a rule"),
         Line2D([], [], color="black", linewidth=3, label="runway"),
     ]
-    figure.legend(handles=key, loc="outside lower center", ncols=len(key), frameon=False)
+    if any(column.replayed for group in groups for column in group):
+        key.append(Line2D([], [], label="replayed aircraft", **REPLAYED))
+    figure.legend(handles=key, loc="outside lower center", ncols=3 if len(key) == 3 else 2, frameon=False)
     return figure
 
 
 def _draw_plan(axes: Axes, column: _Column, runway_km: float) -> None:
     _draw_lines(axes, [p[:, :2] for p in column.paths], [p[:, :2] for p in column.failed], column.colour)
+    others = LineCollection([p[:, :2] for p in column.replayed], alpha=0.5, zorder=1, **REPLAYED)
+    axes.add_collection(others, autolim=False)
     axes.plot([0, runway_km], [0, 0], color="black", linewidth=3, solid_capstyle="butt", zorder=4)
     axes.set(xlabel="x (km)", aspect="equal")
     axes.set_title(column.title, fontsize="medium")
@@ -149,6 +157,4 @@ def _draw_lines(axes: Axes, lines: Paths, failed: Paths, colour: str) -> None:
     ends = np.reshape([line[-1] for line in failed], (-1, 2))
     axes.scatter(ends[:, 0], ends[:, 1], color=_FAILED, marker="x", s=22, linewidths=1.2, zorder=3)
     axes.autoscale_view()
-    axes.grid(color="0.92")
-    axes.set_axisbelow(True)
-    axes.spines[["top", "right"]].set_visible(False)
+    tidy(axes)

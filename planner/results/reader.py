@@ -2,49 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 
 from planner.errors import InputError, did_you_mean
-from planner.results.layout import COMMIT_TABLE, iterations_in, partition, read_run_file, tables_in
+from planner.results.layout import finished_iterations, partition, read_run_file, tables_in
+from planner.results.location import Place, locate, open_dataset
 
 __all__ = ["read_table"]
 
 
 def read_table(
-    run: str | Path,
+    run: str | Place,
     name: str,
     iteration: int | None = None,
     columns: Sequence[str] | None = None,
     episodes: Iterable[int] | None = None,
 ) -> pd.DataFrame:
     """One iteration of a table, by default the last. Only these `columns` and `episodes` are loaded."""
-    run = Path(run)
-    iteration = finished_iteration(run, iteration)
-    folder = partition(run, name, iteration)
-    if not folder.is_dir():
-        tables = [table for table in tables_in(run) if partition(run, table, iteration).is_dir()]
-        raise InputError(f"{run}: iteration {iteration} has no table {name!r}; {did_you_mean(name, tables)}")
-    try:
-        dataset = ds.dataset(folder, format="parquet")
-        known = dataset.schema.names
-        for column in [*(columns or []), *([] if episodes is None else ["episode"])]:
-            if column not in known:
-                raise InputError(f"{folder}: no column {column!r}; {did_you_mean(column, known)}")
+    needed = [*(columns or []), *([] if episodes is None else ["episode"])]
+    with _opened(run, name, iteration, needed) as dataset:
         wanted = None if episodes is None else ds.field("episode").isin(pa.array(episodes, pa.int64()))
         return dataset.to_table(columns=None if columns is None else list(columns), filter=wanted).to_pandas()
-    except (pa.ArrowInvalid, OSError) as error:
-        raise InputError(f"{folder}: a file is damaged: {error}") from None
 
 
-def finished_iteration(run: Path, iteration: int | None) -> int:
+def read_starts(run: str | Place, iteration: int) -> pd.DataFrame:
+    """Each aircraft's first position. It holds one group of the trajectories' rows at a time."""
+    columns, firsts = ["episode", "aircraft", "x", "y", "height"], []
+    with _opened(run, "trajectories", iteration, columns) as dataset:
+        for fragment in dataset.get_fragments():
+            for batch in fragment.to_batches(columns=columns, batch_readahead=2):
+                changes = [np.diff(batch[name].to_numpy(), prepend=-1) != 0 for name in columns[:2]]
+                firsts.append(batch.take(np.flatnonzero(changes[0] | changes[1])))
+    return pa.Table.from_batches(firsts).to_pandas().drop_duplicates(columns[:2])
+
+
+def finished_iteration(run: Place, iteration: int | None) -> int:
     """`iteration`, or the last one for None, if the folder is a run that has finished it."""
     read_run_file(run)
-    finished = iterations_in(run / COMMIT_TABLE)
+    finished = finished_iterations(run)
     if not finished:
         raise InputError(f"{run}: the run has not finished an iteration yet")
     if iteration is None:
@@ -52,3 +53,25 @@ def finished_iteration(run: Path, iteration: int | None) -> int:
     if iteration not in finished:
         raise InputError(f"{run}: no iteration {iteration}; the last is {finished[-1]}")
     return iteration
+
+
+@contextmanager
+def _opened(
+    run: str | Place, name: str, iteration: int | None, columns: Sequence[str]
+) -> Iterator[ds.Dataset]:
+    run = locate(run)
+    iteration = finished_iteration(run, iteration)
+    folder = partition(run, name, iteration)
+    if not folder.is_dir():
+        tables = [table for table in tables_in(run) if partition(run, table, iteration).is_dir()]
+        raise InputError(f"{run}: iteration {iteration} has no table {name!r}; {did_you_mean(name, tables)}")
+    try:
+        dataset = open_dataset(folder)
+        for column in columns:
+            if column not in dataset.schema.names:
+                raise InputError(
+                    f"{folder}: no column {column!r}; {did_you_mean(column, dataset.schema.names)}"
+                )
+        yield dataset
+    except (pa.ArrowInvalid, OSError) as error:
+        raise InputError(f"{folder}: a file is damaged: {error}") from None

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,10 @@ from planner.results.intervals import wilson_interval
 
 __all__ = ["format_summary"]
 
+_MEANS = ("success_rate", "stl_satisfied_rate", "pass_rate", "stl_mean", "return_mean", "steps_mean")
+_TRAFFIC_COUNTS = ("in_traffic", "separation_losses", "near_collisions")
+_TRAFFIC_MEANS = ("well_clear_rate", "pilot_well_clear_rate", "delay_mean_s")
+_TRAFFIC_COLUMNS = ["separation", "pilot_separation", "closest_km", "delay_s", *_TRAFFIC_COUNTS[1:]]
 _LINE = "{:<8}{:>9}{:>9}{:>15}{:>8}{:>8}{:>9}{:>7}{:>7}"
 
 
@@ -23,7 +28,18 @@ def tally(episodes: pd.DataFrame) -> pd.DataFrame:
         with_robustness=episodes["stl_robustness"].notna(),
         with_return=episodes["return"].notna(),
     )
-    return terms.astype(np.float64).groupby(episodes["key"]).sum()
+    if "closest_km" not in episodes:
+        return terms.astype(np.float64).groupby(episodes["key"]).sum()
+    traffic = episodes.reindex(columns=_TRAFFIC_COLUMNS).astype(np.float64)
+    terms = terms.join(traffic[["separation_losses", "near_collisions", "delay_s"]]).assign(
+        in_traffic=traffic["separation"].notna(),
+        well_clear=traffic["separation"] >= 1,
+        with_delay=traffic["delay_s"].notna(),
+        with_pilot=traffic["pilot_separation"].notna(),
+        pilot_well_clear=traffic["pilot_separation"] >= 1,
+    )
+    closest = traffic["closest_km"].groupby(episodes["key"]).min()
+    return terms.astype(np.float64).groupby(episodes["key"]).sum().join(closest)
 
 
 def summarise(tallies: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -43,21 +59,60 @@ def summarise(tallies: Sequence[pd.DataFrame]) -> pd.DataFrame:
         "return_mean": sums["return"] / sums["with_return"],
         "steps_mean": sums["steps"] / flights,
     }
-    return pd.DataFrame(columns).reset_index()
+    if "closest_km" in sums:
+        columns |= {name: sums[name].astype(np.int64) for name in _TRAFFIC_COUNTS}
+        columns["closest_km"] = pd.concat(part["closest_km"] for part in tallies).groupby(level=0).min()
+        columns["well_clear_rate"] = sums["well_clear"] / sums["in_traffic"]
+        columns["pilot_well_clear_rate"] = sums["pilot_well_clear"] / sums["with_pilot"]
+        columns["delay_mean_s"] = sums["delay_s"] / sums["with_delay"]
+    return pd.DataFrame(columns, index=keys).reset_index()
+
+
+def total(summary: pd.DataFrame) -> dict[str, Any]:
+    """Rows of `summary` tables as one. It has the figures on traffic only if some flight met any."""
+    row: dict[str, Any] = {"episodes": int(summary["episodes"].sum())}
+    row |= {name: _mean(summary[name], summary["episodes"]) for name in _MEANS}
+    if "in_traffic" in summary and summary["in_traffic"].sum():
+        row |= {name: int(summary[name].sum()) for name in _TRAFFIC_COUNTS}
+        row["closest_km"] = summary["closest_km"].min()
+        row |= {name: _mean(summary[name], summary["in_traffic"]) for name in _TRAFFIC_MEANS}
+    return row
+
+
+def _mean(means: pd.Series, counts: pd.Series) -> float:
+    weight = counts[means.notna()].sum()
+    return sum(means.dropna() * counts[means.notna()]) / weight if weight else np.nan
+
+
+def key_order(key: str) -> tuple[bool, str]:
+    """Arrivals come before departures."""
+    return key.startswith("R-"), key
 
 
 def format_summary(summary: pd.DataFrame) -> str:
     """One iteration's `summary` table in 80 columns: arrivals, then departures, then their total."""
-    rows = sorted(summary.to_dict("records"), key=lambda row: (row["key"].startswith("R-"), row["key"]))
-    flights = sum(row["episodes"] for row in rows)
-    total = {"key": "all", "episodes": flights}
-    for name in ("success_rate", "stl_satisfied_rate", "pass_rate", "stl_mean", "return_mean", "steps_mean"):
-        total[name] = sum(row[name] * row["episodes"] for row in rows) / flights
+    rows = sorted(summary.to_dict("records"), key=lambda row: key_order(row["key"]))
+    whole = {"key": "all", **total(summary)}
     header = _LINE.format(
         "key", "flights", "success", "95% interval", "rules", "pass", "STL mean", "return", "steps"
     )
     rule = "-" * len(header)
-    return "\n".join([header, rule, *map(_format_row, rows), rule, _format_row(total)])
+    traffic = [format_traffic(whole)] if "in_traffic" in whole else []
+    return "\n".join([header, rule, *map(_format_row, rows), rule, _format_row(whole), *traffic])
+
+
+def format_traffic(row: Mapping[str, Any]) -> str:
+    """A few lines on the flights that were not alone, from a `total`."""
+    flights, losses, near = (f"{row[name]:,.0f}" for name in _TRAFFIC_COUNTS)
+    pilots = row["pilot_well_clear_rate"]
+    beside = f" (the recorded pilots: {percent(pilots)})" if np.isfinite(pilots) else ""
+    figures = {"Closest: {:.2f} km.": row["closest_km"], "Mean delay: {:.1f} s.": row["delay_mean_s"]}
+    lines = [
+        f"Well clear: {percent(row['well_clear_rate'])} of {flights} flights in traffic{beside}.",
+        f"Losses of separation: {losses}. Near collisions: {near}.",
+        " ".join(text.format(value) for text, value in figures.items() if np.isfinite(value)),
+    ]
+    return "\n".join(filter(None, lines))
 
 
 def _format_row(row: dict) -> str:

@@ -1,0 +1,1 @@
+"""Figures of runs. Each function returns a matplotlib `Figure`, and none uses pyplot."""

@@ -1,0 +1,138 @@
+"""Agents beside each other as they learn, and beside recorded pilots."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from planner.flight.primitives import FOOT_A_MINUTE, KNOT
+from planner.results.comparison import learning_curves
+from planner.results.figures.style import add_key, looks, panels, plain
+from planner.results.flown import sample_flights
+from planner.results.pilots import MANOEUVRE_S, Pilots, manoeuvres, pilots_margins, recorded_flights
+from planner.results.runs import Sources, by_agent
+
+__all__ = ["plot_actions", "plot_learning", "plot_scores"]
+
+_PILOTS, _PILOTS_FILL = "recorded pilots", "0.8"
+_CURVES = {
+    "return": "mean return",
+    "best_score": "best score\n(highest mean return so far)",
+    "steps": "steps a flight",
+    "policy_loss": "policy loss (nats)",
+    "value_loss": "value loss (nats)",
+}
+# No primitive of the two libraries lies on the edge of a bin.
+_ACTIONS = {
+    "airspeed (m/s)": np.arange(32.5, 150, 5) * KNOT,
+    "bank (degrees, left is positive)": np.arange(-31.5, 32, 3),
+    "climb (m/s)": np.arange(-1625, 1626, 250) * FOOT_A_MINUTE,
+}
+_MOST_RULES = 12
+
+
+def plot_learning(sources: Sources, window: int = 5) -> Figure:
+    """`learning_curves`: rolling means, each in a band of one standard deviation."""
+    curves = learning_curves(sources, window)
+    shown = [measure for measure in _CURVES if measure in set(curves["measure"])]
+    (figure, axes_list), styles = panels(len(shown)), looks(curves["agent"].unique())
+    for axes, measure in zip(axes_list, shown, strict=True):
+        for agent, rows in curves[curves["measure"] == measure].groupby("agent"):
+            style, mean, spread = styles[agent], rows["mean"], rows["std"].fillna(0)
+            axes.plot(rows["iteration"], mean, markevery=max(len(rows) // 10, 1), **style)
+            axes.fill_between(
+                rows["iteration"], mean - spread, mean + spread, color=style["color"], alpha=0.15, lw=0
+            )
+        axes.set(xlabel="iteration", ylabel=_CURVES[measure])
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    add_key(figure, styles)
+    return figure
+
+
+def plot_scores(sources: Sources, pilots: Pilots = None) -> Figure:
+    """The density of each rule's robustness, and of the return, in the last iteration.
+
+    `pilots` is a data set, whose test split is scored by the first run's rules. Pilots have no return.
+    """
+    agents = by_agent(sources)
+    first = next(iter(agents.values()))[0]
+    scores: dict[str, dict[str, NDArray]] = {}
+    for agent, runs in agents.items():
+        returns = np.concatenate([run.table("episodes", ["return"])["return"] for run in runs])
+        scores.setdefault("return", {})[agent] = returns
+        margins = pd.concat(run.table("rules", ["rule", "robustness"]) for run in runs)
+        for rule, rows in margins.groupby("rule", sort=False):
+            scores.setdefault(f"{rule}: robustness", {})[agent] = rows["robustness"].to_numpy()
+    recorded = {}
+    if flights := recorded_flights(pilots, first):
+        by_rule = pilots_margins(flights, first).groupby("rule")["robustness"]
+        recorded = {f"{rule}: robustness": values.to_numpy() for rule, values in by_rule}
+    shown = list(scores)[: 1 + _MOST_RULES]
+    (figure, axes_list), styles = panels(len(shown), height=2.3), looks(agents)
+    for axes, score in zip(axes_list, shown, strict=True):
+        _densities(axes, scores[score], recorded.get(score), styles)
+        axes.set(xlabel=plain(score), ylabel="density")
+        if score != "return":
+            axes.axvline(0, color="black", linewidth=0.8)
+    add_key(figure, {**styles, **({_PILOTS: Patch(color=_PILOTS_FILL)} if recorded else {})})
+    return figure
+
+
+def plot_actions(sources: Sources, pilots: Pilots = None, most: int = 500) -> Figure:
+    """Histograms of the manoeuvres flown in `most` episodes of each run, beside those of `pilots`."""
+    agents = by_agent(sources)
+    (figure, axes_list), styles = panels(len(_ACTIONS), columns=1, height=1.9), looks(agents)
+    flights = recorded_flights(pilots, next(iter(agents.values()))[0])
+    key = {}
+    if flights:
+        flown = np.concatenate([manoeuvres(flight.path, flight.wind) for flight in flights])
+        for axes, values, edges in zip(axes_list, flown.T, _ACTIONS.values(), strict=True):
+            key[_PILOTS] = axes.stairs(_shares(values, edges), edges, fill=True, color=_PILOTS_FILL)
+    for place, (agent, runs) in enumerate(agents.items()):
+        tracks = [flight.track for run in runs for flight in sample_flights(run, most)]
+        flown = np.concatenate([manoeuvres(track.path, track.wind) for track in tracks])
+        for axes, values, edges in zip(axes_list, flown.T, _ACTIONS.values(), strict=True):
+            step, shares = edges[1] - edges[0], _shares(values, edges)
+            x, used = edges[:-1] + step * (0.1 + 0.8 * (place + 0.5) / len(agents)), shares > 0
+            axes.vlines(x[used], 0, shares[used], color=styles[agent]["color"], linewidth=2)
+            axes.plot(x[used], shares[used], **{**styles[agent], "linestyle": "none"})
+    for axes, label in zip(axes_list, _ACTIONS, strict=True):
+        axes.set(xlabel=label, ylim=(0, 1.12 * axes.dataLim.y1))
+    figure.supylabel(f"share of {MANOEUVRE_S} s manoeuvres (%)", fontsize="medium")
+    add_key(figure, {**{agent: {**style, "linestyle": "none"} for agent, style in styles.items()}, **key})
+    return figure
+
+
+def _shares(values: NDArray, edges: NDArray) -> NDArray:
+    """Percentages. The outer bins take whatever lies beyond them."""
+    return 100 * np.histogram(values.clip(edges[0], edges[-1]), edges)[0] / max(len(values), 1)
+
+
+def _densities(axes: Axes, scores: dict[str, NDArray], pilots: NDArray | None, styles: dict) -> None:
+    """Smoothed with one kernel, so that the curves can be compared, over all but each one's outliers."""
+    samples = [values[np.isfinite(values)] for values in (*scores.values(), pilots) if values is not None]
+    ends = np.array([np.quantile(values, [0.02, 0.98]) for values in samples if len(values)])
+    if not len(ends):
+        axes.text(0.5, 0.5, "no finite value", ha="center", transform=axes.transAxes)
+        return
+    room = 0.1 * (np.ptp(ends) or 1.0)
+    edges = np.linspace(ends.min() - room, ends.max() + room, 241)
+    edges -= edges[0] % (edges[1] - edges[0])  # so that no bin spans zero
+    edges[np.isclose(edges, 0, atol=1e-9 * room)] = 0
+    x, step = (edges[:-1] + edges[1:]) / 2, edges[1] - edges[0]
+    # Nothing is smoothed across zero, or a rule that was narrowly kept would look broken.
+    kernel = np.exp(-0.5 * ((x[:, np.newaxis] - x) / (4 * step)) ** 2) * (np.outer(x, x) > 0)
+    for agent, values in zip([*scores, None], samples, strict=False):
+        shares = np.histogram(values, edges)[0] / max(len(values), 1)
+        density = kernel @ (shares / kernel.sum(axis=0)) / step
+        if agent is None:
+            axes.fill_between(x, density, color=_PILOTS_FILL, linewidth=0)
+        else:
+            axes.plot(x, density, markevery=[density.argmax()], linewidth=1.3, **styles[agent])
+    axes.set_ylim(bottom=0)
+    axes.xaxis.set_major_locator(MaxNLocator(5))

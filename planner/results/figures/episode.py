@@ -1,0 +1,138 @@
+"""One episode: a flight with its rules' margins, and an animation of every aircraft."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from matplotlib.animation import FuncAnimation
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+
+from planner.errors import InputError
+from planner.results.figures.airfield import draw_map, draw_other
+from planner.results.figures.style import (
+    BLUE,
+    GREY,
+    REPLAYED,
+    VERMILION,
+    Look,
+    Picture,
+    add_key,
+    looks,
+    plain,
+    tidy,
+)
+from planner.results.flown import Flown, read_flight, read_flights
+from planner.results.rules import margins
+from planner.results.runs import Source, as_run
+
+__all__ = ["animate", "plot_flight"]
+
+_MOST_RULES = 6
+_FRAMES_A_SECOND = 12
+_SO_FAR: Look = {"color": "black", "linewidth": 1.4}
+_NOW: Look = {"color": GREY, "linewidth": 1.0, "linestyle": "--"}
+_BROKEN: Look = {
+    "color": VERMILION,
+    "marker": "X",
+    "markersize": 9,
+    "linestyle": "none",
+    "markeredgecolor": "white",
+}
+_START: Look = {"color": BLUE, "marker": "o", "markevery": [0], "linewidth": 1.8}
+
+
+def plot_flight(
+    run: Source, episode: int, aircraft: int | None = None, iteration: int | None = None
+) -> Figure:
+    """One flight in plan, and over time its height and the `margins` of its six tightest rules."""
+    run = as_run(run)
+    flight = read_flight(run, episode, aircraft, iteration)
+    track, along = flight.track, margins(run, episode, aircraft, iteration)
+    verdicts = run.table("rules", iterations=iteration, episodes=[episode])
+    verdicts = verdicts[verdicts["aircraft"] == track.aircraft].nsmallest(_MOST_RULES, "robustness")
+    figure = Picture(max(5.6, 1.3 + 1.05 * len(verdicts)))
+    halves = figure.add_gridspec(1, 2)
+    left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
+    plan, height = map(tidy, left.subplots(2, height_ratios=[3, 1]))
+    key = {"flight, from its start": _START, **draw_map(plan, run, [flight])}
+    plan.plot(*track.path[:, :2].T, zorder=5, **_START)
+    height.plot(track.t, track.path[:, 2], zorder=5, **_START)
+    height.set(xlabel="time (s)", ylabel="height (km)", xlim=(track.t[0] - 5, track.t[-1] + 5))
+    for other in flight.others:
+        key |= draw_other(plan, other, *other.path[:, :2].T)
+        draw_other(height, other, other.t, other.path[:, 2])
+    for row, verdict in enumerate(verdicts.itertuples(), start=1):
+        axes = tidy(right.add_subplot(len(verdicts), 1, row, sharex=height))
+        axes.set(xlabel="time (s)", ylabel="margin")
+        axes.label_outer()
+        _draw_margin(axes, along[along["rule"] == verdict.rule])
+        state = "kept" if verdict.satisfied else "BROKEN"
+        axes.set_title(
+            f"{plain(verdict.rule, 40)}: {state}, {verdict.robustness:.3g}", loc="left", size="medium"
+        )
+        key |= {"margin so far": _SO_FAR, "margin at that second": _NOW}
+        if not verdict.satisfied and pd.notna(verdict.t):
+            plan.plot(*track.path[int(verdict.t) - track.t[0], :2], zorder=6, **_BROKEN)
+            axes.plot(verdict.t, verdict.robustness, zorder=6, **_BROKEN)
+            key["what decided a broken rule"] = _BROKEN
+    plan.set_title(f"{flight.title}, {_ending(flight)}", size="medium")
+    add_key(figure, key)
+    return figure
+
+
+def animate(run: Source, episode: int, iteration: int | None = None, step: int = 4) -> FuncAnimation:
+    """Every aircraft of an episode, at `step` seconds a frame.
+
+    `.save("episode.gif")` writes it, and `IPython.display.HTML(animation.to_jshtml())` plays it.
+    """
+    if step < 1:
+        raise InputError(f"a frame lasts at least 1 second, not {step}")
+    run = as_run(run)
+    first, flights = read_flight(run, episode, None, iteration), read_flights(run, iteration, [episode])
+    tracks, figure = [first.track, *first.others], Picture(6.4, width=6.0)
+    plan, height = map(tidy, figure.subplots(2, height_ratios=[3.5, 1]))
+    key, styles = draw_map(plan, run, flights), looks(flight.track.label for flight in flights)
+    halo, artists = [withStroke(linewidth=2.5, foreground="white")], []
+    for track in tracks:
+        style = {**styles.get(track.label, {**REPLAYED, "marker": "o"}), "markersize": 7, "markevery": [-1]}
+        key[track.label if track.planned else "replayed aircraft"] = style
+        (trail,) = plan.plot(*track.path[:, :2].T, zorder=5, **style)
+        (trace,) = height.plot(track.t, track.path[:, 2], **style)
+        tag = plan.annotate("", (0, 0), (6, 6), textcoords="offset points", size="small", path_effects=halo)
+        artists.append((track, trail, trace, tag))
+    height.set(xlabel="time (s)", ylabel="height (km)")
+    clock = plan.set_title(" ", size="medium")
+    add_key(figure, key)
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")  # or the panels would be laid out again, and jump, at every frame
+
+    def show(now: int) -> None:
+        clock.set_text(f"Episode {episode} at {now} s")
+        for track, trail, trace, tag in artists:
+            flown = np.searchsorted(track.t, now, side="right")
+            flying = flown > 0 and track.t[flown - 1] == now
+            trail.set(
+                data=track.path[:flown, :2].T, markevery=[-1] * int(flying), alpha=1 if flying else 0.35
+            )
+            trace.set(data=(track.t[:flown], track.path[:flown, 2]), markevery=[-1] * int(flying))
+            tag.xy = tuple(track.path[flown - 1, :2])
+            tag.set(text=f"{1000 * track.path[flown - 1, 2]:.0f} m", visible=flying, zorder=6)
+
+    begin, end = min(f.track.t[0] for f in flights), max(f.track.t[-1] for f in flights)
+    seconds = [*range(begin, end, step), int(end)]
+    return FuncAnimation(figure, show, seconds, interval=1000 / _FRAMES_A_SECOND)
+
+
+def _ending(flight: Flown) -> str:
+    if flight.row["success"]:
+        return "passed" if flight.passed else "broke a rule"
+    return f"missed its goal ({flight.row['outcome']})"
+
+
+def _draw_margin(axes: Axes, along: pd.DataFrame) -> None:
+    so_far, now = (along[name].where(np.isfinite(along[name])) for name in ("so_far", "now"))
+    axes.axhline(0, color=VERMILION, linewidth=0.8)
+    axes.plot(along["t"], now, **_NOW)
+    axes.plot(along["t"], so_far, **_SO_FAR)

@@ -1,0 +1,87 @@
+"""Success and robustness, by goal key and by iteration."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from planner.results.comparison import fresh_share
+from planner.results.figures.style import Look, Picture, add_key, looks, panels, tidy
+from planner.results.intervals import wilson_interval
+from planner.results.runs import Run, Sources, by_agent, read
+from planner.results.summary import key_order, total
+
+__all__ = ["plot_by_iteration", "plot_by_key"]
+
+_RATES = {"success_rate": "reached the goal (%)", "pass_rate": "passed (%)"}
+
+
+def plot_by_key(sources: Sources) -> Figure:
+    """The last iteration's rates with 95% intervals, and its robustness: the median, and 5% to 95%."""
+    agents = by_agent(sources)
+    totals = {agent: _totals(runs, "key") for agent, runs in agents.items()}
+    keys = sorted({key for rows in totals.values() for key in rows.index}, key=key_order)
+    figure, styles = Picture(1.4 + len(keys) * (0.16 + 0.075 * len(agents))), looks(agents)
+    *rate_axes, robustness = map(tidy, figure.subplots(1, 3, sharey=True))
+    for place, (agent, rows) in enumerate(totals.items()):
+        y = np.array([keys.index(key) for key in rows.index]) + 0.8 * ((place + 0.5) / len(agents) - 0.5)
+        styles[agent]["linestyle"] = "none"
+        for axes, name in zip(rate_axes, _RATES, strict=True):
+            low, high = wilson_interval(rows[name], rows["trials"])
+            _dots(axes, y, 100 * rows[name], 100 * low, 100 * high, styles[agent])
+        _dots(robustness, y, *_spread(agents[agent], rows.index), styles[agent])
+    for axes, label in zip(rate_axes, _RATES.values(), strict=True):
+        axes.set_xlabel(f"{label}\nwith its 95% interval")
+    for axes in figure.axes:
+        axes.grid(False, axis="y")
+        for row in range(0, len(keys), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color="0.95", linewidth=0, zorder=0)
+    robustness.xaxis.set_major_locator(MaxNLocator(4))
+    robustness.axvline(0, color="black", linewidth=0.8)
+    robustness.set_xlabel("least robustness (rules' units)\nmedian, and 5% to 95%")
+    rate_axes[0].set_yticks(range(len(keys)), keys)
+    rate_axes[0].set(ylim=(len(keys) - 0.5, -0.5), ylabel="goal key (start-goal)")
+    add_key(figure, styles)
+    return figure
+
+
+def plot_by_iteration(sources: Sources) -> Figure:
+    """Each iteration's rates with 95% intervals, and its mean robustness."""
+    agents = by_agent(sources)
+    (figure, (*rate_axes, robustness)), styles = panels(3), looks(agents)
+    for agent, runs in agents.items():
+        rows = _totals(runs, "iteration")
+        style = {**styles[agent], "markevery": max(len(rows) // 10, 1)}
+        for axes, name in zip(rate_axes, _RATES, strict=True):
+            low, high = 100 * np.array(wilson_interval(rows[name], rows["trials"]))
+            axes.plot(rows.index, 100 * rows[name], **style)
+            edge = 0 if len(rows) > 1 else 4  # or a single iteration's band would have no width
+            axes.fill_between(rows.index, low, high, color=style["color"], alpha=0.15, linewidth=edge)
+        robustness.plot(rows.index, rows["stl_mean"].where(np.isfinite(rows["stl_mean"])), **style)
+    for axes, label in zip(figure.axes, [*_RATES.values(), "mean robustness (rules' units)"], strict=True):
+        axes.set(xlabel="iteration", ylabel=label)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    add_key(figure, styles)
+    return figure
+
+
+def _totals(runs: list[Run], by: str) -> pd.DataFrame:
+    groups = read(runs, "summary", every_iteration=by == "iteration").groupby(by)
+    totals = pd.DataFrame.from_dict({name: total(rows) for name, rows in groups}, orient="index")
+    return totals.assign(trials=totals["episodes"] * fresh_share(runs))
+
+
+def _spread(runs: list[Run], keys: pd.Index) -> tuple[pd.Series, pd.Series, pd.Series]:
+    flights = pd.concat(run.table("episodes", ["key", "stl_robustness"]) for run in runs)
+    finite = flights[np.isfinite(flights["stl_robustness"])].groupby("key")["stl_robustness"]
+    median, low, high = (finite.quantile(share).reindex(keys) for share in (0.5, 0.05, 0.95))
+    return median, low, high
+
+
+def _dots(axes: Axes, y: np.ndarray, value: pd.Series, low: ArrayLike, high: ArrayLike, style: Look) -> None:
+    axes.hlines(y, low, high, color=style["color"], linewidth=1.1)
+    axes.plot(value, y, **style)

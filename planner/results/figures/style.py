@@ -1,0 +1,78 @@
+"""The look that all figures share. Colours are Okabe and Ito's, and never the only difference."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from io import BytesIO
+from itertools import cycle
+from math import ceil
+from textwrap import fill
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+Look = dict[str, Any]
+"""Keywords of `plot`."""
+
+BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
+PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#777777"
+REPLAYED: Look = {"color": GREY, "linewidth": 1.2, "linestyle": ":"}
+WIDTH = 9.0  # inches
+DPI = 130
+
+_COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, "black")
+_MARKERS = "os^DvPX*"
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+DISTINCT_LOOKS = len(_COLOURS)
+
+
+class Picture(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def __init__(self, height: float, width: float = WIDTH) -> None:
+        super().__init__(figsize=(width, height), layout="constrained")
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(png := BytesIO(), format="png", dpi=DPI)
+        return png.getvalue()
+
+
+def panels(count: int, columns: int = 3, height: float = 2.6) -> tuple[Picture, list[Axes]]:
+    """A figure with rows of tidy panels."""
+    rows, columns = ceil(count / columns), min(count, columns)
+    figure = Picture(rows * height + 0.5)
+    return figure, [tidy(figure.add_subplot(rows, columns, number + 1)) for number in range(count)]
+
+
+def tidy(axes: Axes) -> Axes:
+    axes.grid(color="0.92")
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def looks(names: Iterable[str]) -> dict[str, Look]:
+    """A colour, a marker and a dash for each name."""
+    return {
+        name: {"color": colour, "marker": marker, "linestyle": dashes, "markersize": 4.5}
+        for name, colour, marker, dashes in zip(names, cycle(_COLOURS), cycle(_MARKERS), cycle(_DASHES))
+    }
+
+
+def add_key(figure: Figure, entries: Mapping[str, Mapping[str, Any] | Artist]) -> None:
+    """A legend under the figure, of artists or of lines with these keywords."""
+    handles = [each if isinstance(each, Artist) else Line2D([], [], **each) for each in entries.values()]
+    labels = [plain(label, 90) for label in entries]
+    fitting = int(12.5 * figure.get_figwidth() // (min(max(map(len, labels)), 90) + 8))
+    rows = ceil(len(labels) / max(fitting, 1))
+    columns = ceil(len(labels) / rows)
+    figure.set_figheight(figure.get_figheight() + 0.22 * (rows - 1))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, handlelength=2.6)
+
+
+def plain(text: str, width: int = 34) -> str:
+    """Users' text, wrapped, and safe from being read as mathematics."""
+    return fill(text, width, max_lines=3, placeholder="…").replace("$", r"\$")

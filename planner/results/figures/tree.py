@@ -1,0 +1,102 @@
+"""The search tree at one decision."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from planner.results.figures.airfield import draw_map, draw_other
+from planner.results.figures.style import BLUE, GREY, ORANGE, VERMILION, Look, Picture, add_key, tidy
+from planner.results.flown import Flown
+from planner.results.runs import Run
+
+__all__ = ["Decision", "plot_tree"]
+
+_MOST_ACTIONS = 8
+_FLOWN: Look = {"color": GREY, "linewidth": 1.0, "linestyle": "--"}
+_ROOT: Look = {
+    "color": VERMILION,
+    "marker": "*",
+    "markersize": 14,
+    "linestyle": "none",
+    "markeredgecolor": "white",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """One search of a flight, as `planner.refly.fly_again` returns it."""
+
+    run: Run
+    flight: Flown
+    number: int
+    t: int
+    """The second on the episode's clock."""
+    nodes: pd.DataFrame
+    """By node, where 0 is the root: `parent`, `visits`, `prior`, `q`, `value`, `x`, `y`, `height`, the
+    `speed` (m/s), `bank` (degrees toward the pattern) and `climb` (m/s) that lead there, and `chosen`."""
+
+    def __repr__(self) -> str:
+        return f"<Decision {self.number} at {self.t} s: {len(self.nodes)} nodes>"
+
+
+def plot_tree(decision: Decision) -> Figure:
+    """The tree on the map, and the visits, prior and value of the root's most visited manoeuvres."""
+    nodes, flight, figure = decision.nodes, decision.flight, Picture(7.6)
+    rows = figure.add_gridspec(2, height_ratios=[3, 2])
+    upper, lower = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
+    plan = tidy(upper.subplots())
+    key = {"decision": _ROOT, "path flown": _FLOWN, **draw_map(plan, decision.run, [flight])}
+    plan.plot(*flight.track.path[:, :2].T, **_FLOWN)
+    for other in flight.others:
+        key |= draw_other(plan, other, *other.path[:, :2].T)
+        if (now := other.t == decision.t).any():
+            draw_other(plan, other, *other.path[now, :2].T[:, :1], marker="o")
+    _draw_branches(plan, nodes)
+    plan.set_title(f"{flight.title}. Decision {decision.number}, at {decision.t} s", size="medium")
+    _draw_choices(lower.subplots(1, 3, sharey=True), nodes[nodes["parent"] == 0])
+    add_key(figure, key)
+    return figure
+
+
+def _draw_branches(axes: Axes, nodes: pd.DataFrame) -> None:
+    place, children = nodes[["x", "y"]], nodes[nodes["parent"] >= 0]
+    edges = np.stack([place.loc[children["parent"]], place.loc[children.index]], axis=1)
+    weight = np.sqrt(nodes["visits"] / max(nodes["visits"].max(), 1))
+    axes.add_collection(
+        LineCollection(list(edges), linewidths=0.4 + 4 * weight[children.index], color="0.25")
+    )
+    order = nodes.sort_values("visits").index
+    dots = axes.scatter(
+        place["x"][order], place["y"][order], s=12 + 130 * weight[order], c=nodes["q"][order], zorder=5
+    )
+    dots.set(cmap="cividis", edgecolor="white", linewidth=0.4)
+    axes.figure.colorbar(dots, label="value (mean return); size shows visits", aspect=30, pad=0.02)
+    axes.plot(*place.loc[0], zorder=6, **_ROOT)
+    centre, size = (place.max() + place.min()) / 2, place.max() - place.min() + 0.8
+    half_width = max(size["x"], 2 * size["y"]) / 2
+    axes.set_aspect("equal", adjustable="box")
+    axes.set_xlim(centre["x"] - half_width, centre["x"] + half_width)
+    axes.set_ylim(centre["y"] - half_width / 2, centre["y"] + half_width / 2)
+
+
+def _draw_choices(panels: np.ndarray, children: pd.DataFrame) -> None:
+    shown = children.sort_values(["chosen", "visits", "prior"], ascending=False).head(_MOST_ACTIONS)
+    names = [
+        f"{'chosen: ' * row.chosen}{row.speed:.0f} m/s, bank {row.bank:+.0f}°, climb {row.climb:+.1f} m/s"
+        for row in shown.itertuples()
+    ]
+    columns = {"visits": ("visits", "%d"), "prior": ("prior", "%.2f"), "q": ("value (mean return)", "%.3f")}
+    for axes, (column, (label, digits)) in zip(panels, columns.items(), strict=True):
+        bars = tidy(axes).barh(
+            range(len(shown)), shown[column], color=np.where(shown["chosen"], ORANGE, BLUE)
+        )
+        axes.bar_label(bars, fmt=digits, padding=2, size="small")
+        axes.set(xlabel=label, xmargin=0.4)
+    panels[0].set_yticks(range(len(shown)), names)
+    panels[0].set_ylim(max(len(shown), 4) - 0.4, -0.6)

@@ -1,0 +1,104 @@
+"""Stored flights with their tracks, and the other aircraft that each one met."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from planner.errors import InputError
+from planner.results.runs import Run
+
+POSITION = ["x", "y", "height"]
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One aircraft's rows of `trajectories`."""
+
+    aircraft: int
+    t: NDArray
+    """(T,) seconds on the episode's clock. A replayed aircraft's may have gaps."""
+    path: NDArray
+    """(T, 3): x, y and height in km."""
+    wind: NDArray
+    """(T, 2) in m/s."""
+    planned: bool
+    """False for a replayed aircraft."""
+
+    @property
+    def label(self) -> str:
+        return f"{'aircraft' if self.planned else 'replayed'} {self.aircraft}"
+
+
+@dataclass(frozen=True, eq=False)
+class Flown:
+    """A planned flight."""
+
+    row: dict[str, Any]
+    """Of `episodes`."""
+    track: Track
+    others: list[Track]
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.row["success"] and self.row["stl_satisfied"])
+
+    @property
+    def arrives(self) -> bool:
+        return not self.row["key"].startswith("R-")
+
+    @property
+    def runway(self) -> str:
+        return self.row["goal" if self.arrives else "start"]
+
+    @property
+    def title(self) -> str:
+        which = f", aircraft {self.track.aircraft}" if self.others else ""
+        return f"Episode {self.row['episode']}{which}: {self.row['start']} to {self.row['goal']}"
+
+
+def read_flights(run: Run, iteration: int | None, episodes: Sequence[int]) -> list[Flown]:
+    """The planned flights of these episodes, in order."""
+    rows = run.table("episodes", iterations=iteration, episodes=episodes)
+    samples = run.table("trajectories", iterations=iteration, episodes=episodes)
+    planned = set(zip(rows["episode"], rows["aircraft"], strict=True))
+    t, path = samples["t"].to_numpy(), samples[POSITION].to_numpy()
+    wind = samples.reindex(columns=["wind_x", "wind_y"], fill_value=0.0).to_numpy()
+    tracks: dict[int, dict[int, Track]] = {}
+    for (episode, aircraft), at in samples.groupby(["episode", "aircraft"]).indices.items():
+        track = Track(int(aircraft), t[at], path[at], wind[at], (episode, aircraft) in planned)
+        tracks.setdefault(episode, {})[aircraft] = track
+    flights = []
+    for row in rows.to_dict("records"):
+        together = dict(tracks[row["episode"]])
+        flights.append(Flown(row, together.pop(row["aircraft"]), list(together.values())))
+    return flights
+
+
+def read_flight(run: Run, episode: int, aircraft: int | None = None, iteration: int | None = None) -> Flown:
+    """By default, the episode's first planned aircraft."""
+    flights = {flight.track.aircraft: flight for flight in read_flights(run, iteration, [episode])}
+    if not flights:
+        numbers = run.table("episodes", ["episode"], iteration)["episode"]
+        raise InputError(
+            f"{run.path}: no episode {episode}; they run from {numbers.min()} to {numbers.max()}"
+        )
+    if aircraft is not None and aircraft not in flights:
+        known = ", ".join(map(str, flights))
+        raise InputError(f"{run.path}: episode {episode} has no planned aircraft {aircraft}, only {known}")
+    return flights[next(iter(flights)) if aircraft is None else aircraft]
+
+
+def sample_flights(run: Run, most: int, iteration: int | None = None) -> list[Flown]:
+    """The flights of at most `most` episodes, drawn at random but the same every time."""
+    episodes = pd.unique(run.table("episodes", ["episode"], iteration)["episode"])
+    return read_flights(run, iteration, episodes[sample(len(episodes), most)].tolist())
+
+
+def sample(count: int, most: int) -> NDArray:
+    return np.random.default_rng(0).choice(count, min(count, most), replace=False)

@@ -1,0 +1,1 @@
+"""One HTML page about runs, and tables for spreadsheets and papers."""

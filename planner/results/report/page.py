@@ -1,0 +1,167 @@
+"""Put the report together. The page has no scripts and asks nothing of the network."""
+
+from __future__ import annotations
+
+import warnings
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+from planner import __version__
+from planner.errors import InputError
+from planner.files.atomic import check_writable, replacing
+from planner.results.comparison import compare, overview
+from planner.results.figures.agents import plot_actions, plot_learning, plot_scores
+from planner.results.figures.episode import plot_flight
+from planner.results.figures.pattern import plot_pattern
+from planner.results.figures.rates import plot_by_iteration, plot_by_key
+from planner.results.figures.style import DISTINCT_LOOKS, DPI
+from planner.results.pilots import Pilots, recorded_flights
+from planner.results.report import tables
+from planner.results.report.export import is_numeric, to_csv, to_latex
+from planner.results.report.verdict import verdict
+from planner.results.runs import Run, Sources, as_list, open_runs, shortfalls
+from planner.results.worst import worst_flights
+
+__all__ = ["write_report"]
+
+_PATTERNS_DRAWN, _WORST_LISTED, _WORST_DRAWN = 3, 10, 3
+
+
+@dataclass(frozen=True)
+class _Plate:
+    name: str
+    caption: str
+    draw: Callable[[], Figure]
+
+
+def write_report(
+    sources: Sources,
+    out: str | Path,
+    pilots: Pilots = None,
+    baseline: str | None = None,
+    export: str | Path | None = None,
+) -> list[str]:
+    """Write the page, and return the sentences of its verdict.
+
+    `pilots` is a data set, by default the runs' own. `baseline` is an agent, by default the best.
+    The folder `export` gets each table as CSV and LaTeX, and each figure as PDF.
+    """
+    out = _checked_out(Path(out), export)
+    sources = as_list(sources)
+    runs, notices = open_runs(sources), shortfalls(sources)
+    agents = overview(runs)
+    against_best = compare(runs, agents["agent"][0])
+    worst = worst_flights(runs, _WORST_LISTED)
+    drawn = [run for run in runs if run.agent in set(agents["agent"][:DISTINCT_LOOKS])]
+    if len(drawn) < len(runs):
+        notices.append(f"The figures show the best {DISTINCT_LOOKS} of {len(agents)} agents.")
+    pilots = _own_pilots(drawn[0], notices) if pilots is None else recorded_flights(pilots, drawn[0])
+
+    differences = against_best if baseline is None else compare(runs, baseline)
+    main = [tables.agents_table(agents), tables.differences_table(differences), tables.traffic_table(agents)]
+    parts: dict[str, Any] = {
+        "main_tables": [table for table in main if table],
+        "worst_tables": [tables.worst_table(worst, len(runs) > 1)],
+        "more_tables": [tables.keys_table(runs), tables.runs_table(runs), tables.settings_table(runs)],
+    }
+    if export:
+        for table in chain(*parts.values()):
+            _write(Path(export) / f"{table.name}.csv", to_csv(table.exact).encode())
+            _write(Path(export) / f"{table.name}.tex", to_latex(table.shown).encode())
+    plates = {"figures": _figures(drawn, agents, pilots), "worst_figures": _worst_figures(runs, worst)}
+    parts |= {part: _rendered(list(each), export) for part, each in plates.items()}
+    sentences = verdict(runs, agents, against_best)
+    rules = dict.fromkeys(named for run in runs for named in run.record["rules"].items())
+    title = runs[0].agent if len(agents) == 1 else f"{len(agents)} agents"
+    page = _template().render(title=title, verdict=sentences, notices=notices, rules=rules, **parts)
+    _write(out, page.encode(errors="replace"))
+    return sentences + notices
+
+
+def _checked_out(out: Path, export: str | Path | None) -> Path:
+    if out.suffix.lower() not in (".html", ".htm"):  # which also keeps it from replacing a run's own file
+        raise InputError(f"{out}: the report is a web page, so end its name in .html")
+    check_writable(out)
+    if export:
+        check_writable(Path(export) / "results.csv")
+    return out
+
+
+def _own_pilots(run: Run, notices: list[str]) -> Pilots:
+    try:
+        return recorded_flights(run.settings.get("data"), run)
+    except InputError as error:
+        notices.append(f"Recorded pilots are not shown ({error}). Name their data set with --data.")
+        return []
+
+
+def _figures(runs: list[Run], agents: pd.DataFrame, pilots: Pilots) -> Iterator[_Plate]:
+    yield _Plate("by-key", "Success and robustness by goal key.", partial(plot_by_key, runs))
+    if any(len(run.iterations) > 1 for run in runs):
+        caption = "Success and robustness by iteration. Bands are 95% intervals."
+        yield _Plate("by-iteration", caption, partial(plot_by_iteration, runs))
+        caption = "Means over the seeds and the last 5 iterations, in bands of one standard deviation."
+        yield _Plate("learning", caption, partial(plot_learning, runs))
+    for number, agent in enumerate(agents["agent"][:_PATTERNS_DRAWN], start=1):
+        run = next(run for run in runs if run.agent == agent)
+        caption = f"A sample of the flights of {run.name}, with both runway ends drawn as one."
+        yield _Plate(f"pattern-{number}", caption, partial(plot_pattern, run, pilots))
+    caption = (
+        "The density of the return, and of each rule's robustness. Left of the line, the rule is broken."
+    )
+    yield _Plate("scores", caption, partial(plot_scores, runs, pilots))
+    yield _Plate(
+        "actions", "The manoeuvres flown, measured from the tracks.", partial(plot_actions, runs, pilots)
+    )
+
+
+def _worst_figures(runs: list[Run], worst: pd.DataFrame) -> Iterator[_Plate]:
+    by_name, flown = {run.name: run for run in runs}, worst[worst["outcome"] != "error"]
+    for number, row in enumerate(flown.drop_duplicates(["agent", "episode"])[:_WORST_DRAWN].itertuples(), 1):
+        draw = partial(plot_flight, by_name[row.run], row.episode, row.aircraft)
+        yield _Plate(f"worst-{number}", f"{row.run}, episode {row.episode}. {row.why}", draw)
+
+
+def _rendered(plates: list[_Plate], export: str | Path | None) -> list[tuple[str, bytes]]:
+    """Each figure's caption and PNG."""
+    images = []
+    for plate in tqdm(plates, "drawing", unit="figure", leave=False, disable=None):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such names in full
+            figure = plate.draw()
+            images.append((plate.caption, _saved(figure, "png")))
+            if export:
+                _write(Path(export) / f"{plate.name}.pdf", _saved(figure, "pdf"))
+    return images
+
+
+def _saved(figure: Figure, kind: str) -> bytes:
+    figure.savefig(file := BytesIO(), format=kind, dpi=DPI)
+    return file.getvalue()
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def _template() -> Any:
+    loader = PackageLoader("planner.results", "report")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.filters |= {"csv": to_csv, "latex": to_latex, "base64": _base64, "numeric": is_numeric}
+    return environment.get_template("page.html", globals={"version": __version__})
+
+
+def _base64(content: str | bytes) -> str:
+    return b64encode(content.encode(errors="replace") if isinstance(content, str) else content).decode()

@@ -1,0 +1,175 @@
+"""The report's tables: exact figures for CSV, and the same rounded for people."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from planner.results.runs import Run, by_agent, read
+from planner.results.summary import key_order, percent, total
+
+_Cells = Mapping[str, Callable[[dict[str, Any]], str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    """Of its exported files."""
+    title: str
+    note: str
+    exact: pd.DataFrame
+    shown: pd.DataFrame
+
+
+def _cell(column: str, spec: str = "") -> Callable[[dict[str, Any]], str]:
+    def shown(row: dict[str, Any]) -> str:
+        return "" if pd.isna(value := row[column]) else percent(value) if spec == "%" else format(value, spec)
+
+    return shown
+
+
+def span(low: float, high: float) -> str:
+    """An interval of a rate."""
+    return f"{percent(low)[:-1]}-{percent(high)}"
+
+
+def _difference(row: Mapping[str, Any]) -> str:
+    """A row of `compare`, with rates in percentage points."""
+    scale, spec = {"passed": (100, "+.1f"), "success": (100, "+.1f"), "steps": (1, "+.1f")}.get(
+        row["measure"], (1, "+.3f")
+    )
+    value, low, high = (format(scale * row[name], spec) for name in ("difference", "low", "high"))
+    return "" if pd.isna(row["difference"]) else f"{value}\n({low} to {high})"
+
+
+_RATES: _Cells = {
+    "flights": _cell("episodes", ","),
+    "passed": _cell("pass_rate", "%"),
+    "95% interval": lambda row: span(row["pass_low"], row["pass_high"]),
+    "reached goal": _cell("success_rate", "%"),
+    "kept rules": _cell("stl_satisfied_rate", "%"),
+    "robustness": _cell("stl_mean", ".3f"),
+    "return": _cell("return_mean", ".3f"),
+    "steps": _cell("steps_mean", ".1f"),
+}
+_TRAFFIC: _Cells = {
+    "flights in traffic": _cell("in_traffic", ",.0f"),
+    "well clear": _cell("well_clear_rate", "%"),
+    "pilots well clear": _cell("pilot_well_clear_rate", "%"),
+    "losses of separation": _cell("separation_losses", ",.0f"),
+    "near collisions": _cell("near_collisions", ",.0f"),
+    "closest (km)": _cell("closest_km", ".2f"),
+    "mean delay (s)": _cell("delay_mean_s", ".1f"),
+}
+_MEASURES = {
+    "passed": "passed (points)",
+    "success": "reached goal (points)",
+    "stl_robustness": "robustness",
+    "return": "return",
+    "steps": "steps",
+}
+
+
+def agents_table(agents: pd.DataFrame) -> Table:
+    note = (
+        "A flight passes if it reaches its goal and keeps every rule. Robustness, return and steps are means."
+    )
+    seeds = {"seeds": _cell("seeds")} if agents["seeds"].max() > 1 else {}
+    return _table("results", "Results", note, agents, {"agent": _cell("agent"), **seeds, **_RATES})
+
+
+def format_overview(agents: pd.DataFrame) -> str:
+    """For a terminal."""
+    shown = agents_table(agents).shown.drop(columns=["reached goal", "kept rules", "steps"])
+    return shown.to_string(index=False)
+
+
+def traffic_table(agents: pd.DataFrame) -> Table | None:
+    if "in_traffic" not in agents:
+        return None
+    note = "Counted for each planned flight, so a meeting of two counts twice. Delay is against flying alone."
+    rows = agents.loc[agents["in_traffic"].notna(), ["agent", *agents.loc[:, "in_traffic":"delay_mean_s"]]]
+    table = _table("traffic", "Traffic", note, rows, {"agent": _cell("agent"), **_TRAFFIC})
+    return replace(table, shown=table.shown.loc[:, (table.shown != "").any()])
+
+
+def differences_table(differences: pd.DataFrame) -> Table | None:
+    if differences.empty:
+        return None
+    rows = []
+    for agent, group in differences.groupby("agent", sort=False):
+        cells = {_MEASURES[row["measure"]]: _difference(row) for row in group.to_dict("records")}
+        pairing = "paired" if group["paired"].all() else "not paired"
+        rows.append({"agent": agent, "scenarios": f"{group['scenarios'].min():,} {pairing}", **cells})
+    note = "Each agent less the baseline, with 95% intervals. A scenario that is flown again counts once."
+    title = f"Against {differences['baseline'].iloc[0]}"
+    return Table("differences", title, note, differences, pd.DataFrame(rows))
+
+
+def keys_table(runs: list[Run]) -> Table:
+    rows = [
+        {"agent": agent, "key": key, **total(group)}
+        for agent, seeds in by_agent(runs).items()
+        for key, group in sorted(read(seeds, "summary").groupby("key"), key=lambda pair: key_order(pair[0]))
+    ]
+    cells = {"agent": _cell("agent"), "key": _cell("key"), **_RATES}
+    del cells["95% interval"]
+    note = "A key is start-goal, with either runway written R."
+    return _table("keys", "By goal key", note, pd.DataFrame(rows), cells)
+
+
+def worst_table(worst: pd.DataFrame, several_runs: bool) -> Table:
+    columns = (
+        ["run"] * several_runs
+        + ["episode"]
+        + ["aircraft"] * bool(worst["aircraft"].any())
+        + ["key"]
+        + ["times"] * bool(worst["times"].max() > 1)
+        + ["why"]
+    )
+    note = "Missed goals come first, then the least robustness. A margin is in its rule's own units."
+    return _table("worst", "Worst flights", note, worst, {name: _cell(name) for name in columns})
+
+
+def runs_table(runs: list[Run]) -> Table:
+    rows = []
+    for run in runs:
+        last = run.table("iterations").iloc[0]
+        rows.append(
+            {
+                "run": run.name,
+                "iterations": f"{len(run.iterations)} of {run.settings.get('iterations')}",
+                "pass_rate": total(run.table("summary"))["pass_rate"],
+                **{name: last.get(name) for name in ("distinct_starts", "skipped", "model")},
+                "version": run.record["versions"]["planner"],
+            }
+        )
+    cells = {name: _cell(name) for name in ("run", "iterations")} | {"passed": _cell("pass_rate", "%")}
+    cells |= {
+        name.replace("_", " "): _cell(name) for name in ("distinct_starts", "skipped", "model", "version")
+    }
+    return _table(
+        "runs", "Runs", "Figures are of each run's last whole iteration.", pd.DataFrame(rows), cells
+    )
+
+
+def settings_table(runs: list[Run]) -> Table:
+    settings = pd.DataFrame(
+        {agent: pd.Series(seeds[0].settings, dtype=object) for agent, seeds in by_agent(runs).items()}
+    )
+    text = settings.drop(index="seed", errors="ignore").dropna(how="all").fillna("").map(_setting)
+    varied_first = text.loc[text.nunique(axis=1).sort_values(ascending=False, kind="stable").index]
+    rows = varied_first.reset_index(names="setting", allow_duplicates=True)
+    return Table("settings", "Settings", "Those that differ come first.", rows, rows)
+
+
+def _setting(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _table(name: str, title: str, note: str, exact: pd.DataFrame, cells: _Cells) -> Table:
+    rows = [{heading: cell(row) for heading, cell in cells.items()} for row in exact.to_dict("records")]
+    return Table(name, title, note, exact, pd.DataFrame(rows))

@@ -1,0 +1,68 @@
+"""The few sentences that open a report. They claim a difference only where its interval excludes zero."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from planner.results.report.tables import span
+from planner.results.runs import Run
+from planner.results.summary import format_traffic, percent
+
+_MOST_NAMED = 5
+
+
+def verdict(runs: Sequence[Run], agents: pd.DataFrame, against_best: pd.DataFrame) -> list[str]:
+    """About the first of `agents`, an `overview`. `against_best` is `compare` with that one as baseline."""
+    best = agents.to_dict("records")[0]
+    flights, passed = best["episodes"], round(best["pass_rate"] * best["episodes"])
+    rate = f"{percent(best['pass_rate'])} (95% interval {span(best['pass_low'], best['pass_high'])})"
+    lines = [f"{best['agent']} passed {passed:,} of {flights:,} flights: {rate}."]
+    if len(agents) > 1:
+        lines += _ranking(against_best)
+    if passed < flights:
+        lines.append(_failures([run for run in runs if run.agent == best["agent"]], best))
+    if best.get("in_traffic", 0) > 0:
+        lines.append(format_traffic(best).replace("\n", " "))
+    return lines
+
+
+def _ranking(differences: pd.DataFrame) -> list[str]:
+    passes, returns = (differences[differences["measure"] == name] for name in ("passed", "return"))
+    behind, level = passes[passes["high"] < 0], passes[~(passes["high"] < 0)]
+    lines = []
+    if len(behind):
+        nearest = behind.loc[behind["difference"].idxmax()]
+        gap, most, least = -100 * nearest[["difference", "low", "high"]]
+        lines.append(
+            f"It passes more often than {nearest['agent']}, by {gap:.1f} points ({least:.1f} to {most:.1f})."
+        )
+        if others := [agent for agent in behind["agent"] if agent != nearest["agent"]]:
+            lines.append(f"It is further ahead of {_listed(others)}.")
+    if len(level):
+        lines.append(f"These flights cannot tell its pass rate from that of {_listed(level['agent'])}.")
+        tied = returns[returns["agent"].isin(level["agent"])]
+        for side, rows in (("higher", tied[tied["high"] < 0]), ("lower", tied[tied["low"] > 0])):
+            if len(rows):
+                lines.append(f"Its return is {side} than that of {_listed(rows['agent'])}.")
+    if not passes["paired"].all():
+        unpaired = _listed(passes.loc[~passes["paired"], "agent"])
+        lines.append(f"The comparison with {unpaired} is not paired, because other scenarios were flown.")
+    return lines
+
+
+def _failures(runs: list[Run], totals: dict[str, Any]) -> str:
+    missed = round((1 - totals["success_rate"]) * totals["episodes"])
+    causes = [f"{missed:,} missed the goal"] * (missed > 0)
+    if totals["stl_satisfied_rate"] < 1:
+        rules = pd.concat(run.table("rules", ["rule", "satisfied"]) for run in runs)
+        broken = rules.loc[~rules["satisfied"], "rule"].value_counts()
+        causes += [f"{count:,} broke {rule}" for rule, count in broken.items()]
+    return f"Of its flights, {_listed(causes)}."
+
+
+def _listed(names: Sequence[str] | pd.Series) -> str:
+    *first, last = [*names][:_MOST_NAMED] + [f"{len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
+    return f"{', '.join(first)} and {last}" if first else last

@@ -1,0 +1,115 @@
+"""What a run's own copy of the rules says: each one's margin along a flight, and where the legs lie."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from planner import stl
+from planner.flight import separation
+from planner.flight import state as s
+from planner.flight.airport import RUNWAYS
+from planner.flight.rulebook import rule_constants
+from planner.flight.scenarios import scenario_table
+from planner.flight.signals import named_signals
+from planner.results.flown import Flown, Track, read_flight
+from planner.results.runs import Run, Source, as_run
+from planner.stl.formula import Op
+
+__all__ = ["margins"]
+
+LEGS = {"downwind": "downwind", "base": "base", "final": "final", "goal": "gate"}
+_AIRPORT_TEXTS = ("arrival", "departure", "traffic")
+_METRES = np.arange(-12_000, 12_001) / 1000
+
+Box = dict[str, tuple[float, float]]
+"""The least and the greatest `u`, `v` and `height`, in km."""
+
+
+def margins(
+    run: Source, episode: int, aircraft: int | None = None, iteration: int | None = None
+) -> pd.DataFrame:
+    """A row for each `rule` and second `t` of one flight.
+
+    `so_far` is the rule's robustness had the flight ended then, so the last is the stored one. For a rule
+    that is one `G` or `F`, `now` is the robustness of its operand at that second; for others it is NaN.
+    """
+    run = as_run(run)
+    flight = read_flight(run, episode, aircraft, iteration)
+    scored = run.table("rules", ["aircraft", "rule"], iteration, [episode])
+    formulas, signals, parts = _formulas(run, flight), _signals(run, flight), []
+    for name in scored["rule"][scored["aircraft"] == flight.track.aircraft]:
+        rule, seconds = formulas[name], range(1, len(flight.track.t) + 1)
+        so_far = [rule.robustness({key: v[:end] for key, v in signals.items()})[0] for end in seconds]
+        plain = rule.op in (Op.ALWAYS, Op.EVENTUALLY) and not _looks_ahead(rule.operands[0])
+        now = rule.operands[0].robustness(signals) if plain else np.nan
+        parts.append(pd.DataFrame({"rule": name, "t": flight.track.t, "so_far": so_far, "now": now}))
+    return (
+        pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["rule", "t", "so_far", "now"])
+    )
+
+
+def own_rules(run: Run) -> dict[str, str]:
+    """The text of the user's rule files, by their names."""
+    return {source: text for source, text in run.record["rules"].items() if source not in _AIRPORT_TEXTS}
+
+
+def legs(run: Run, runway: str) -> dict[str, Box]:
+    """The boxes that the arrival's rules draw around the legs of the pattern."""
+    named = _parsed(run, "arrival", runway).named
+    return {label: _box(named[name]) for name, label in LEGS.items() if name in named}
+
+
+def _parsed(run: Run, source: str, runway: str = RUNWAYS[0]) -> stl.RuleSet:
+    return stl.parse_rules(run.record["rules"][source], source, constants=rule_constants(run.airport, runway))
+
+
+def _formulas(run: Run, flight: Flown) -> dict[str, stl.Formula]:
+    """By the names that the `rules` table may give them."""
+    pattern = _parsed(run, "arrival", flight.runway) if flight.arrives else _parsed(run, "departure")
+    formulas = {} if run.settings.get("replace_rules") else pattern.rules
+    for source in ("traffic", *own_rules(run)):
+        for name, rule in _parsed(run, source).rules.items():
+            formulas[f"{source}:{name}" if name in formulas else name] = rule
+    return formulas
+
+
+def _signals(run: Run, flight: Flown) -> dict[str, NDArray]:
+    track, row = flight.track, flight.row
+    x, y, height = track.path[0]
+    scenario = scenario_table([row["start"]], [row["goal"]], x=x, y=y, height=height, heading=0, t=track.t[0])
+    signals = named_signals(track.path, s.start_states(scenario, run.airport, s.MONITORS)[0])
+    near = separation.closeness(_each_second(track), [_each_second(other) for other in flight.others])
+    return {**signals, "separation": near.separation}
+
+
+def _each_second(track: Track) -> separation.Track:
+    path = np.full((track.t[-1] - track.t[0] + 1, 3), np.nan, np.float32)
+    path[track.t - track.t[0]] = track.path
+    return separation.Track(int(track.t[0]), path)
+
+
+def _looks_ahead(formula: stl.Formula) -> bool:
+    return formula.op in (Op.ALWAYS, Op.EVENTUALLY, Op.UNTIL) or any(map(_looks_ahead, formula.operands))
+
+
+def _box(leg: stl.Formula) -> Box:
+    box = {}
+    for signal in ("u", "v", "height"):
+        inside = np.ones(len(_METRES), bool)
+        for term in _terms(leg):
+            if term.signals == {signal}:
+                inside &= term.robustness({signal: _METRES}) >= 0
+        box[signal] = float(_METRES[inside].min()), float(_METRES[inside].max())
+    return box
+
+
+def _terms(formula: stl.Formula) -> Iterator[stl.Formula]:
+    if formula.op is not Op.AND:
+        yield formula
+        return
+    for operand in formula.operands:
+        yield from _terms(operand)

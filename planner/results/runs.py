@@ -1,0 +1,179 @@
+"""Open one run or many, by their folders or their sweep's."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from planner.airports.file import airport_from_record
+from planner.errors import InputError
+from planner.flight.airport import Airport
+from planner.results.layout import RUN_FILE, finished_iterations, read_run_file
+from planner.results.location import Place, Remote, locate
+from planner.results.reader import read_table
+from planner.results.sweep_file import SWEEP_FILE, read_agents, trial_name
+
+__all__ = ["Run", "list_trials", "open_runs", "read"]
+
+
+class Run:
+    """A run's folder as it stood when opened. Open it again to see iterations that have finished since.
+
+    Runs of one `agent` differ only in their seed, and comparisons pool them.
+    """
+
+    def __init__(self, path: str | Place, name: str | None = None, agent: str | None = None) -> None:
+        self.path = locate(path)
+        self.record: dict[str, Any] = read_run_file(self.path)
+        """The content of run.json."""
+        self.name = name or (
+            self.path.name if self.path.name not in ("", "..") else Path(str(path)).resolve().name
+        )
+        self.agent = agent or self.name
+        self.iterations = finished_iterations(self.path)
+        """The numbers of those that are whole."""
+        if not all(isinstance(self.record.get(part), dict) for part in ("settings", "airport", "inputs")):
+            raise InputError(f"{self.path / RUN_FILE}: damaged: it lacks the settings, airport or inputs")
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name!r}: {len(self.iterations)} of {self.settings.get('iterations')} iterations>"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.record["settings"]
+
+    @property
+    def finished(self) -> bool:
+        return len(self.iterations) >= self.settings.get("iterations", 1)
+
+    @property
+    def last(self) -> int:
+        """The number of the last whole iteration."""
+        if not self.iterations:
+            raise InputError(f"{self.path}: the run has not finished an iteration yet")
+        return self.iterations[-1]
+
+    @property
+    def airport(self) -> Airport:
+        return airport_from_record(self.record["airport"])
+
+    def table(
+        self,
+        name: str,
+        columns: Sequence[str] | None = None,
+        iterations: int | Iterable[int] | None = None,
+        episodes: Iterable[int] | None = None,
+    ) -> pd.DataFrame:
+        """The rows of a table, with an `iteration` column, from the last iteration unless told otherwise.
+
+        Only these `columns`, `iterations` and `episodes` are read.
+        """
+        wanted = self.last if iterations is None else iterations
+        numbers = list(wanted) if isinstance(wanted, Iterable) else [wanted]
+        stored = None if columns is None else [column for column in columns if column != "iteration"]
+        episodes = None if episodes is None else list(episodes)
+        parts = [read_table(self.path, name, n, stored, episodes).assign(iteration=n) for n in numbers]
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
+
+
+Source: TypeAlias = str | os.PathLike | Remote | Run
+Sources: TypeAlias = Source | Iterable[Source]
+
+
+def as_run(source: Source) -> Run:
+    return source if isinstance(source, Run) else Run(_place(source))
+
+
+def open_runs(sources: Sources) -> list[Run]:
+    """The runs that have results, out of one or many runs' and sweeps' folders."""
+    sources = as_list(sources)
+    runs = [run for run in _opened(sources) if run.iterations]
+    if not runs:
+        where = ", ".join(str(_place(source)) for source in sources)
+        raise InputError(f"{where}: no run has finished an iteration yet" if where else "no run was given")
+    return runs
+
+
+def by_agent(sources: Sources) -> dict[str, list[Run]]:
+    agents: dict[str, list[Run]] = {}
+    for run in open_runs(sources):
+        agents.setdefault(run.agent, []).append(run)
+    return agents
+
+
+def read(
+    sources: Sources, table: str, columns: Sequence[str] | None = None, every_iteration: bool = False
+) -> pd.DataFrame:
+    """A table of many runs, with `agent`, `run` and `iteration` columns. By default, each one's last."""
+    parts = []
+    for run in open_runs(sources):
+        rows = run.table(table, columns, run.iterations if every_iteration else None)
+        parts.append(rows.assign(agent=run.agent, run=run.name))
+    return pd.concat(parts, ignore_index=True)
+
+
+def list_trials(sweep: str | os.PathLike) -> pd.DataFrame:
+    """A row for each trial of a sweep. Its `state` is finished, unfinished, failed or waiting."""
+    rows = []
+    for name, agent in read_agents(Path(sweep)).items():
+        for seed in agent.seeds:
+            folder, error = Path(sweep) / trial_name(name, seed), agent.errors.get(str(seed), "")
+            done, wanted = len(finished_iterations(folder)), agent.settings.get("iterations", 1)
+            state = (
+                "failed" if error else "finished" if done >= wanted else "unfinished" if done else "waiting"
+            )
+            rows.append((trial_name(name, seed), name, seed, state, done, error))
+    return pd.DataFrame(rows, columns=["trial", "agent", "seed", "state", "iterations", "error"])
+
+
+def shortfalls(sources: Sources) -> list[str]:
+    """A sentence on each run or sweep that is not whole."""
+    notes = []
+    for source in as_list(sources):
+        if _is_sweep(source):
+            trials = list_trials(str(source))
+            if left := trials["state"].isin(["unfinished", "waiting"]).sum():
+                notes.append(f"{source} is unfinished: {left} of its {len(trials)} trials have more to run.")
+            notes += [f"{row.trial} failed: {row.error}" for row in trials.itertuples() if row.error]
+        elif not (run := as_run(source)).finished:
+            done = f"{len(run.iterations)} of {run.settings['iterations']}"
+            notes.append(f"{run.name} is unfinished: it has {done} iterations.")
+    return notes
+
+
+def _place(source: Source) -> Place:
+    if isinstance(source, Run):
+        return source.path
+    return Path(source) if isinstance(source, os.PathLike) else locate(source)
+
+
+def _is_sweep(source: Source) -> bool:
+    return isinstance(place := _place(source), Path) and (place / SWEEP_FILE).is_file()
+
+
+def as_list(sources: Sources) -> list[Source]:
+    return list(dict.fromkeys([sources] if isinstance(sources, Source) else sources))
+
+
+def _opened(sources: list[Source]) -> list[Run]:
+    """Runs go by their folders' names, or by their whole paths where two would share a name."""
+    groups = [_in_folder(source) for source in sources]
+    uses = Counter(agent for group in groups for agent in {run.agent for run in group})
+    for source, group in zip(sources, groups, strict=True):
+        for run in group:
+            if uses[run.agent] > 1 and not isinstance(source, Run):
+                within = f"{source}/{run.agent}", f"{source}/{run.name}"
+                run.agent, run.name = within if _is_sweep(source) else (str(source), str(source))
+    return [run for group in groups for run in group]
+
+
+def _in_folder(source: Source) -> list[Run]:
+    if not _is_sweep(source):
+        return [as_run(source)]
+    started = list_trials(str(source)).query("iterations > 0")
+    return [Run(_place(source) / row.trial, row.trial, row.agent) for row in started.itertuples()]

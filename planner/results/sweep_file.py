@@ -1,0 +1,65 @@
+"""`sweep.json`, the list of a sweep's agents, for the sweep that writes it and for its readers."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from planner.errors import InputError
+from planner.files.atomic import replacing
+from planner.files.text import read_text
+
+FORMAT = 1
+SWEEP_FILE, MODEL_FILE = "sweep.json", "model.pt"
+LONGEST_NAME = 120
+NAME = re.compile(rf"\w[\w.+-]{{0,{LONGEST_NAME - 1}}}")
+"""An agent's name is its folder's. It has no `=`, which Parquet readers would take for a column."""
+
+
+@dataclass
+class Agent:
+    """One choice of settings. It has a trial, which is a run's folder, for each seed."""
+
+    command: str
+    settings: dict[str, Any]
+    seeds: list[int]
+    errors: dict[str, str] = field(default_factory=dict)
+    """Why a trial failed when it was last tried, by its seed."""
+
+
+def trial_name(agent: str, seed: int) -> str:
+    """Also the trial's folder, within the sweep's."""
+    return f"{agent}/seed-{seed}"
+
+
+def read_agents(sweep: Path) -> dict[str, Agent]:
+    path = sweep / SWEEP_FILE
+    if not path.is_file():
+        raise InputError(f"{sweep}: not a sweep's folder; it has no {SWEEP_FILE}")
+    match json.loads(read_text(path)):
+        case {"kind": "planner sweep", "format": int(version)} if version > FORMAT:
+            raise InputError(f"{path}: format {version} is newer than this planner's {FORMAT}; upgrade it")
+        case {"kind": "planner sweep", "format": int(), "agents": dict(agents)}:
+            return {name: _agent(path, name, entry) for name, entry in agents.items()}
+    raise InputError(f"{path}: not written by planner")
+
+
+def write_agents(sweep: Path, agents: dict[str, Agent]) -> None:
+    record = {"kind": "planner sweep", "format": FORMAT, "agents": {n: asdict(a) for n, a in agents.items()}}
+    with replacing(sweep / SWEEP_FILE) as temporary:
+        temporary.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+
+def _agent(path: Path, name: str, entry: object) -> Agent:
+    match entry:
+        case {
+            "command": "run" | "learn" as command,
+            "settings": dict(settings),
+            "seeds": list(seeds),
+            "errors": dict(errors),
+        } if NAME.fullmatch(name) and all(type(seed) is int for seed in seeds):
+            return Agent(command, settings, seeds, errors)
+    raise InputError(f"{path}: damaged: the agent {name!r} is not as planner wrote it")

@@ -1,0 +1,30 @@
+import pytest
+
+from tests.data.synthetic import write_dataset
+from tests.results.flown import fly
+
+
+@pytest.fixture(scope="session")
+def week(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("week")
+    write_dataset(folder, scenes=6)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def plain(tmp_path_factory):
+    return fly(tmp_path_factory.mktemp("runs") / "plain", iterations=3)
+
+
+@pytest.fixture(scope="session")
+def ruled(tmp_path_factory):
+    """The starts of `plain`, unguided, under a rule that only departures keep and one that all do."""
+    folder = tmp_path_factory.mktemp("runs")
+    rules = folder / "own.stl"
+    rules.write_text("// </pre><script>alert(1)</script>\nhigh = G(t < 100 or height > 0.1)\nG(speed < 90)")
+    return fly(folder / "ruled", iterations=3, rules=[rules], guidance=0)
+
+
+@pytest.fixture(scope="session")
+def crowded(tmp_path_factory):
+    return fly(tmp_path_factory.mktemp("runs") / "crowded", episodes=1, aircraft=3, gust=1, wind="3,-1")
