@@ -1,0 +1,5 @@
+"""Many runs over a grid of settings, on one Ray. See docs/sweeps.md."""
+
+from planner.sweep.agents import Sweep
+
+__all__ = ["Sweep"]

@@ -1,0 +1,214 @@
+"""A folder of named agents, which can be added, run, trained further and dropped."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import fields
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from cluster import CrewError, ResourceError, connect
+from planner.errors import InputError, did_you_mean
+from planner.files.atomic import HALF_WRITTEN
+from planner.results.layout import LOCK
+from planner.results.location import locate
+from planner.results.runs import list_trials
+from planner.results.sweep_file import (
+    MODEL_FILE,
+    NAME,
+    SWEEP_FILE,
+    Agent,
+    read_agents,
+    trial_name,
+    write_agents,
+)
+from planner.settings.cluster import WhereToRun
+from planner.sweep.grid import read_grid
+from planner.sweep.settings import COMMANDS, checked_seeds, checked_setting, in_full, leaves, merged
+
+__all__ = ["Sweep"]
+
+_MAY_CHANGE = {"iterations", *(entry.name for entry in fields(WhereToRun))}
+
+
+class Sweep(os.PathLike):
+    """The sweep in `folder`, which may be new. Every change is saved there at once.
+
+    It stands for its folder wherever `planner.results` takes one.
+    """
+
+    def __init__(self, folder: str | Path) -> None:
+        if not isinstance(place := locate(folder), Path):
+            raise InputError(f"{folder}: a sweep needs a folder, not a URL")
+        self.folder = place
+        self._agents()
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        """A sweep that must exist."""
+        read_agents(Path(folder))
+        return cls(folder)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __str__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        return f"<Sweep in {self.folder}: {', '.join(self.names) or 'no agents'}>"
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._agents())
+
+    def add(self, name: str, command: str = "run", seeds: int | Iterable[int] = 1, **settings: Any) -> None:
+        """Add an agent with any settings of its `command`, or give one more seeds. `run` runs it."""
+        where = f"agent {name!r}"
+        if command not in COMMANDS:
+            raise InputError(f"{where}: the command cannot be {command!r}; {did_you_mean(command, COMMANDS)}")
+        listed = seeds if isinstance(seeds, int) else list(seeds)
+        listed, settings = json.loads(json.dumps([listed, settings], default=_plain))
+        agent = Agent(command, {}, checked_seeds(listed, where))
+        for keys, value in leaves(settings, where):
+            if value is not None:
+                agent.settings = merged(agent.settings, checked_setting(command, keys, value, where), where)
+        self._add({name: agent}, where)
+
+    def add_grid(self, file: str | Path) -> list[str]:
+        """Add the agents of a grid file, and return their names."""
+        return self._add(read_grid(file), str(file), keep_names=True)
+
+    def drop(self, name: str, delete: bool = False) -> None:
+        """Take an agent off the list. Unless you `delete` its results, adding it again finds them."""
+        with self._changing() as agents:
+            self._named(agents, name)
+            if delete and (self.folder / name).exists():
+                shutil.rmtree(self.folder / name)
+            del agents[name]
+
+    def run(self, *names: str, **where: Any) -> pd.DataFrame:
+        """Finish the trials of these agents, or of all, and return `list_trials`. Failures don't stop it.
+
+        `where` says where to run, as `address`, `workers` and `gpus` do for a single run.
+        """
+        from planner.sweep.trial import run_trial  # which loads torch
+
+        address = getattr(WhereToRun(**where), "address", None)
+        with self._changing() as agents, ExitStack() as ray:
+            trials = [(name, seed) for name in names or agents for seed in self._named(agents, name).seeds]
+            write_agents(self.folder, agents)
+            finished = set(list_trials(self.folder).query("state == 'finished'")["trial"])
+            if {trial_name(*trial) for trial in trials} - finished:
+                ray.enter_context(connect(address))
+            for number, (name, seed) in enumerate(trials, start=1):
+                agent, trial = agents[name], trial_name(name, seed)
+                print(
+                    f"[{number}/{len(trials)}] {trial}{': finished' * (trial in finished)}", file=sys.stderr
+                )
+                agent.errors.pop(str(seed), None)
+                try:
+                    run_trial(self.folder, name, agent, seed, where)
+                except Exception as error:
+                    agent.errors[str(seed)] = _explained(error)
+                    print(f"{trial} failed: {agent.errors[str(seed)]}", file=sys.stderr)
+                write_agents(self.folder, agents)
+        return list_trials(self.folder)
+
+    def train(self, name: str, iterations: int, **where: Any) -> pd.DataFrame:
+        """Give an agent `iterations` more, and `run` it."""
+        if type(iterations) is not int or iterations < 1:
+            raise InputError(f"iterations must be a whole number of at least 1, not {iterations!r}")
+        with self._changing() as agents:
+            self._named(agents, name).settings["iterations"] += iterations
+        return self.run(name, **where)
+
+    def model(self, name: str, seed: int | None = None) -> Path:
+        """The file of a trial's model, by default the first seed's."""
+        seeds = self._named(self._agents(), name).seeds
+        file = self.folder / trial_name(name, seeds[0] if seed is None else seed) / MODEL_FILE
+        if not file.exists():
+            raise InputError(f"{file.parent}: this trial has no model yet")
+        return file
+
+    def save(self, folder: str | Path) -> Self:
+        """Copy the sweep, with its results and models, to a new folder, and return the copy."""
+        if Path(folder).exists() or Path(folder).resolve().is_relative_to(self.folder.resolve()):
+            raise InputError(f"{folder}: a copy needs a new folder outside the sweep")
+        with self._changing():
+            shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns(LOCK))
+        return type(self)(folder)
+
+    def _add(self, new: dict[str, Agent], source: str, keep_names: bool = False) -> list[str]:
+        """With `keep_names`, an agent that is here already under another name is not added again."""
+        try:
+            settings = {name: in_full(agent) for name, agent in new.items()}
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+        if wrong := [name for name in new if not NAME.fullmatch(name) or name.lower() == SWEEP_FILE]:
+            raise InputError(f"{wrong[0]!r} cannot name an agent; use letters, digits and _ . + -")
+        with self._changing() as agents:
+            aliases = {
+                repr(in_full(old)): name for name, old in agents.items() if keep_names and name not in new
+            }
+            names = [name if name in agents else aliases.pop(repr(settings[name]), name) for name in new]
+            for name, (given, agent) in zip(names, new.items(), strict=True):
+                agent.settings["iterations"] = settings[given]["iterations"]
+                agents[name] = self._updated(name, agents[name], agent) if name in agents else agent
+        return names
+
+    def _updated(self, name: str, old: Agent, new: Agent) -> Agent:
+        was, now = in_full(old), in_full(new)
+        changed = [key for key in was if key in now and was[key] != now[key] and key not in _MAY_CHANGE]
+        if changed and any(self.folder.glob(f"{name}/*/*/iteration=*")):
+            changes = "; ".join(f"{key} was {was[key]!r} and is now {now[key]!r}" for key in changed)
+            raise InputError(f"{self.folder}: {name} has results, but {changes}; use another name or folder")
+        new.settings["iterations"] = max(was["iterations"], now["iterations"])
+        return Agent(new.command, new.settings, list(dict.fromkeys(old.seeds + new.seeds)), old.errors)
+
+    def _named(self, agents: dict[str, Agent], name: str) -> Agent:
+        if name not in agents:
+            raise InputError(f"{self.folder}: no agent {name!r}; {did_you_mean(name, agents)}")
+        return agents[name]
+
+    def _agents(self) -> dict[str, Agent]:
+        if (self.folder / SWEEP_FILE).exists():
+            return read_agents(self.folder)
+        held = (path.name for path in self.folder.glob("*") if path.name not in (LOCK, ".DS_Store"))
+        if self.folder.is_file() or any(not fnmatch(name, HALF_WRITTEN) for name in held):
+            raise InputError(f"{self.folder}: holds something else; a sweep needs a new or empty folder")
+        return {}
+
+    @contextmanager
+    def _changing(self) -> Iterator[dict[str, Agent]]:
+        """The agents, locked against other processes, and saved if the block ends without an error."""
+        with ExitStack() as held:
+            try:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                held.enter_context(FileLock(self.folder / LOCK, timeout=0))
+            except Timeout:
+                raise InputError(f"{self.folder}: another sweep is writing to this folder") from None
+            except (PermissionError, NotADirectoryError) as error:
+                raise InputError(f"{self.folder}: cannot write there: {error.strerror}") from None
+            agents = self._agents()
+            yield agents
+            write_agents(self.folder, agents)
+
+
+def _plain(value: Any) -> Any:
+    """Paths and NumPy's numbers, for JSON."""
+    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+
+
+def _explained(error: Exception) -> str:
+    expected = isinstance(error, InputError | ResourceError | CrewError | FloatingPointError | OSError)
+    return str(error) if expected else f"{type(error).__name__}: {error}"
