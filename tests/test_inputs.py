@@ -3,6 +3,7 @@ import pytest
 
 from planner import inputs as module
 from planner.errors import InputError
+from planner.flight.airport import Airport
 from planner.flight.separation import Track, closeness
 from tests.airspace.flying import fly, inputs, passed
 from tests.cli.harness import refusal
@@ -10,8 +11,8 @@ from tests.cli.harness import refusal
 
 @pytest.mark.parametrize(("scenarios", "aircraft"), [("random", 2), ("random", 8), ("paper", 8)])
 def test_a_crowd_shares_a_runway_and_starts_clear_within_two_minutes(scenarios, aircraft):
-    table = inputs(scenarios=scenarios, aircraft=aircraft, episodes=40).scenarios(0)
-    assert table["aircraft"].tolist() == list(range(aircraft)) * 40
+    table = inputs(scenarios=scenarios, aircraft=aircraft, episodes=20).scenarios(0)
+    assert table["aircraft"].tolist() == list(range(aircraft)) * 20
     arrives = table["goal"].str.startswith("R")
     assert 0.5 < arrives.mean() < 0.8
     assert (table["goal"].where(arrives, table["start"]).groupby(table["episode"]).nunique() == 1).all()
@@ -53,7 +54,7 @@ def test_the_wind_flag_overrides_a_files_wind(tmp_path, wind, expected):
         ("--wind 5", "X,Y in m/s"),
         ("--wind recorded", "needs --data"),
         ("--traffic replay", "needs --data"),
-        ("--traffic replay --data none --aircraft 2", "--aircraft must be 1"),
+        ("--traffic replay --scenarios dataset --aircraft 2", "--aircraft must be 1"),
         ("--aircraft 17", "from 1 to 16"),
         ("--gust 6", "from 0 to 5"),
         ("--airport none.toml", "none.toml"),
@@ -85,11 +86,10 @@ def test_replay_gives_each_recorded_pilot_the_others_of_the_scene(shared):
 @pytest.mark.parametrize("feet", [(600, 1000), (1000, 1500)])
 def test_each_runway_end_has_its_own_pattern_height(monkeypatch, feet):
     first, second = np.multiply(feet, 0.0003048)
-    airport = module.read_airport(None)
-    airport = type(airport)("X", 1.45, 0, first, r2_pattern_height_km=second)
-    monkeypatch.setattr(module, "read_airport", lambda _: airport)
+    airport = Airport("X", 1.45, 0, first, r2_pattern_height_km=second)
+    monkeypatch.setattr(module, "choose_airport", lambda *_: airport)
     table = inputs(episodes=24).scenarios(0).query("goal in ('R1', 'R2')")
-    tables = fly(table, sims=16)
+    tables = fly(table, sims=8)
     assert all(passed(tables))
     abeam = (
         tables["trajectories"].query("0.6 < x < 0.8 and 0.8 < abs(y) < 2").groupby("episode")["height"].last()

@@ -10,8 +10,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from models.compiled import compiled
 
 # In well-clear distances: the cushion now, and its growth in a second.
 CUSHION_ACROSS, GROWTH_ACROSS = 0.5, 0.008
@@ -43,7 +44,7 @@ def belief(fading: NDArray, seconds: int) -> NDArray[np.float32]:
     return np.exp(-rates[..., np.newaxis] * np.arange(seconds)).astype(np.float32)
 
 
-@njit(cache=True)
+@compiled(_nrt=True)
 def assess(
     traffic: Traffic, seats: NDArray, ahead: NDArray, paths: NDArray, counts: NDArray, separation: NDArray
 ) -> NDArray:

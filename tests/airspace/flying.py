@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pytest
 
 from models.serving import ModelServer
 from planner.flight.separation import REMEMBERED_S, Recording, Track
@@ -33,6 +34,23 @@ def fly(scenarios, sims=4, watch=None, **settings):
         plan.fly(scenarios if "seed" in scenarios else scenarios.assign(seed=0), predict, watch=watch)
     )
     return {name: pa.concat_tables(p.tables[name] for p in pieces).to_pandas() for name in pieces[0].tables}
+
+
+def first_trees(scenarios, count, row=0):
+    """The values and positions in the trees of a flight's first decisions."""
+    seen = []
+
+    def watch(trees):
+        own = trees.episodes == row
+        seen.extend(
+            np.dstack([trees.values[own], trees.states[own, :, :3]]) * trees.visits[own, :, np.newaxis]
+        )
+        if len(seen) == count:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        fly(scenarios, watch=watch)
+    return np.nan_to_num(seen)
 
 
 def together(*scenarios):

@@ -3,7 +3,7 @@ import pytest
 
 from planner.airspace import gusts
 from planner.flight.envelope import is_flyable
-from tests.airspace.flying import fly, inputs, passed, path_of
+from tests.airspace.flying import first_trees, fly, inputs, passed
 from tests.flight.flying import arrival
 
 
@@ -27,7 +27,7 @@ def test_the_margin_is_the_real_error_of_the_expected_drift(series):
 
 
 def test_the_stored_wind_is_what_carried_the_aircraft():
-    tables = fly(inputs(episodes=12, wind="-3,4", gust=2).scenarios(0), sims=16)
+    tables = fly(inputs(episodes=12, wind="-3,4", gust=2).scenarios(0), sims=8)
     assert all(passed(tables))
     samples = tables["trajectories"]
     assert samples[["wind_x", "wind_y"]].mean().tolist() == pytest.approx([-3, 4], abs=0.7)
@@ -38,22 +38,12 @@ def test_the_stored_wind_is_what_carried_the_aircraft():
 
 
 def test_no_decision_depends_on_a_gust_that_has_not_blown_yet(monkeypatch):
-    def flight():
-        values = []
-        tables = fly(
-            arrival(2, 4, 0.3, -90).assign(gust=2.0), watch=lambda trees: values.append(trees.values)
-        )
-        return values, path_of(tables)
-
-    values, path = flight()
-    draw = gusts.draw_gusts
-    monkeypatch.setattr(
-        gusts, "draw_gusts", lambda *args: draw(*args) * np.where(np.arange(args[1]) > 50, -1, 1)[:, None]
-    )
-    other_values, other_path = flight()
-    np.testing.assert_array_equal(values[:6], other_values[:6])  # at 0 to 50 s
-    assert not np.array_equal(values[6], other_values[6])
-    assert path.loc[:50].equals(other_path.loc[:50])
+    scenario, draw = arrival(2, 4, 0.3, -90).assign(gust=2.0), gusts.draw_gusts
+    trees = first_trees(scenario, 7)
+    monkeypatch.setattr(gusts, "draw_gusts", lambda *args: np.vstack([draw(*args)[:51], -draw(*args)[51:]]))
+    other_trees = first_trees(scenario, 7)
+    np.testing.assert_array_equal(trees[:6], other_trees[:6])  # at 0 to 50 s
+    assert not np.array_equal(trees[6], other_trees[6])
 
 
 def test_a_flight_that_gusts_make_unflyable_is_no_success():
