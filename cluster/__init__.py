@@ -1,7 +1,8 @@
-"""Run jobs on Ray's episode actors against one shared model actor. Knows nothing of aircraft."""
+"""Run jobs on Ray's episode actors against one shared network. Knows nothing of aircraft."""
 
 from cluster.crew import Crew
 from cluster.errors import CrewError, ResourceError
 from cluster.session import connect
+from cluster.tickets import Divisible
 
-__all__ = ["Crew", "CrewError", "ResourceError", "connect"]
+__all__ = ["Crew", "CrewError", "Divisible", "ResourceError", "connect"]

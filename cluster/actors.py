@@ -1,50 +1,41 @@
-"""The two kinds of actor. Only the model actor imports torch."""
+"""The two kinds of actor. Torch is imported only by those that run the network."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
-from functools import cache
-from typing import TYPE_CHECKING, Any
+import pickle
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import islice
+from typing import Any
 
 import ray
 from ray import cloudpickle
-from ray.exceptions import RayError
 
 from cluster import link
-from cluster.errors import death_of
+from cluster.errors import CrewError
 from cluster.failure import Failure
+from cluster.load import Meter
 
-if TYPE_CHECKING:
-    from models.network import Weights
-
-JOBS_PER_ACTOR = 2  # one searches while the other waits for the model
 ITEMS_AHEAD = 2  # a job pauses when the driver has this many of its items still to take
-
-ONE_THREAD = {
-    "env_vars": dict.fromkeys(
-        ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "ARROW_IO_THREADS"], "1"
-    )
-}
+UNREACHABLE_SECONDS = 120  # longer than Ray takes to tell the driver of a lost node
+MOST_MODELS_TRIED = 6  # with one request, which must then be what kills them
 
 
 class ModelActor:
-    """Holds the network and answers the jobs' requests."""
+    """Answers the jobs' requests. The driver replaces it, as Ray's restart would bring back old weights."""
 
-    def __init__(self, weights: Weights, gpu: bool) -> None:
+    def __init__(self, weights: bytes, gpu: bool, half: bool) -> None:
         from models.serving import ModelServer
 
-        self._server = ModelServer(weights, gpu)
-        self._address = link.serve(self._server.predict, ray.util.get_node_ip_address())
+        self._server = ModelServer(pickle.loads(weights), gpu, half)
+        self._address = link.serve(self._server.answer, ray.util.get_node_ip_address())
 
-    def address(self) -> link.Address:
-        return self._address
+    def greet(self) -> tuple[link.Address, str]:
+        return self._address, self._server.device
 
-    def device(self) -> str:
-        return self._server.device
-
-    def set_weights(self, weights: Weights) -> None:
-        self._server.set_weights(weights)
+    def set_weights(self, weights: bytes) -> None:
+        self._server.set_weights(pickle.loads(weights))
 
 
 class Cancelled(BaseException):
@@ -54,54 +45,108 @@ class Cancelled(BaseException):
 class EpisodeActor:
     """Runs jobs, each on a thread. Runs are numbered upward, so that one number cancels all older jobs."""
 
-    def __init__(self, model: Any) -> None:
-        self._model = model
+    def __init__(self, half: bool) -> None:
+        self._half, self._meter = half, Meter()
         self._first_live_run = 0
+        self._model: tuple[int, link.Address | None] = 0, None
+        self._own_weights, self._own_server = None, None
+
+    @ray.method(concurrency_group="control")
+    def greet(self) -> bool:
+        return True
 
     @ray.method(concurrency_group="control")
     def cancel_before(self, run: int) -> None:
         self._first_live_run = max(self._first_live_run, run)
 
+    @ray.method(concurrency_group="control")
+    def use_model(self, serial: int, address: link.Address | None) -> None:
+        """Where requests go from now on. With None they wait. `serial` rises, as calls may overtake."""
+        if serial > self._model[0]:
+            self._model = serial, address
+
     @ray.method(_generator_backpressure_num_objects=ITEMS_AHEAD)
-    def work(self, run: int, pickled_job: bytes) -> Iterator[bytes]:
-        """The job's items, pickled: the driver then owns copies, which pin nothing in the object store."""
+    def work(self, run: int, pickled_job: bytes, skip: int, weights: list[Any]) -> Iterator[bytes]:
+        """The job's items after the first `skip`, each with the actor's usage since the last.
+
+        They are pickled, so that the driver owns copies, which pin nothing in the object store.
+        `weights` holds a reference to them if this actor is to run the network itself.
+        """
 
         def check() -> None:
             if run < self._first_live_run:
                 raise Cancelled
 
-        @cache  # connect at the first request, so that a job can load its code while torch loads
-        def connect() -> link.Link:
-            return stack.enter_context(closing(link.Link(self._model_address())))
-
         def predict(features: link.Rows) -> link.Rows:
             check()
-            return connect().predict(features)
+            if server:
+                outputs, *cost = server.answer(features)
+                outputs.flags.writeable = False  # as from a model actor
+            else:
+                with self._meter.working(-1):
+                    outputs, *cost = caller.answer(features)
+            self._meter.count(len(features), *cost)
+            return outputs
 
-        with ExitStack() as stack:
+        with closing(_Caller(lambda: self._model[1], check)) as caller, self._meter.working():
             try:
                 check()
-                for item in cloudpickle.loads(pickled_job)(predict):
-                    yield cloudpickle.dumps(item)
+                job, server = self._load(pickled_job, weights)
+                for item in islice(job(predict), skip, None):
+                    message = cloudpickle.dumps((item, self._meter.take()))
+                    with self._meter.working(-1):
+                        yield message
                     check()
             except Cancelled:
                 return
             except Exception as error:
-                yield cloudpickle.dumps(Failure(error))
+                yield cloudpickle.dumps((Failure(error), self._meter.take()))
 
-    def _model_address(self) -> link.Address:
+    def _load(self, pickled_job: bytes, weights: list[Any]) -> tuple[Any, Any]:
         try:
-            return ray.get(self._model.address.remote())
-        except RayError as error:
-            raise death_of("the model actor", error) from error
+            if weights and weights[0].hex() != self._own_weights:
+                from models.serving import ModelServer
+
+                server: Any = ModelServer(pickle.loads(ray.get(weights[0])), gpu=False, half=self._half)
+                self._own_weights, self._own_server = weights[0].hex(), server
+            return cloudpickle.loads(pickled_job), self._own_server
+        except Exception as error:  # the node's fault or the model's, so no part of the job is to blame
+            cause = f"{type(error).__name__}: {error}"
+            raise CrewError(
+                f"the worker on {ray.util.get_node_ip_address()} cannot load its work: {cause}"
+            ) from error
 
 
-def start_model(weights: Weights, gpu: bool) -> Any:
-    actor = ray.remote(ModelActor).options(num_cpus=0, num_gpus=int(gpu), runtime_env=ONE_THREAD)
-    return actor.remote(weights, gpu)
+class _Caller:
+    """A job's link to whichever model actor the driver names. It asks again if that one is lost."""
 
+    def __init__(self, address: Callable[[], link.Address | None], check: Callable[[], None]) -> None:
+        self._address, self._check = address, check
+        self._link: link.Link | None = None
 
-def start_workers(count: int, model: Any) -> list[Any]:
-    options: dict[str, Any] = {"max_concurrency": JOBS_PER_ACTOR, "concurrency_groups": {"control": 1}}
-    actor = ray.remote(num_cpus=1, runtime_env=ONE_THREAD, **options)(EpisodeActor)
-    return [actor.remote(model) for _ in range(count)]
+    def answer(self, features: link.Rows) -> link.Answer:
+        failing_since: dict[link.Address, float] = {}
+        while True:
+            if address := self._address():
+                try:
+                    if not self._link or self._link.address != address:
+                        self.close()
+                        self._link = link.Link(address)
+                    return self._link.answer(features)
+                except OSError as error:
+                    self.close()
+                    since = failing_since.setdefault(address, time.monotonic())
+                    if time.monotonic() - since > UNREACHABLE_SECONDS:
+                        where = f"{address.host}, port {address.port}"
+                        raise CrewError(f"cannot reach the model actor at {where}: {error}") from error
+                    if len(failing_since) >= MOST_MODELS_TRIED:
+                        raise CrewError(
+                            f"the model actor died {len(failing_since)} times in a row"
+                        ) from error
+            time.sleep(0.02)
+            self._check()
+
+    def close(self) -> None:
+        if self._link:
+            self._link.close()
+        self._link = None

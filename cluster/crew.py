@@ -1,4 +1,4 @@
-"""The driver's side: start the actors, deal out jobs, and stream their items back.
+"""The driver's side: deal out jobs, stream their items back, and deal again what was lost.
 
 Ray is imported where it is used, because importing it takes a good part of a second.
 """
@@ -6,190 +6,215 @@ Ray is imported where it is used, because importing it takes a good part of a se
 from __future__ import annotations
 
 import pickle
-import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from cluster.errors import CrewError, ResourceError, death_of
+from cluster.errors import CrewError, ResourceError
 from cluster.failure import Failure
 from cluster.link import Predict
-from cluster.local import local_ray
+from cluster.load import Load
+from cluster.session import connect, staffed
+from cluster.tickets import Backlog, Ticket
 
 if TYPE_CHECKING:
+    from cluster.pool import Member
+    from cluster.staff import Staff
     from models.network import Weights
 
 Item = TypeVar("Item")
 
-RESOURCE_WAIT_SECONDS = 5  # Ray takes a moment to report what an earlier crew has given back
+INFERENCE = ("auto", "actor", "worker")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The actors that a crew asks for."""
+
+    workers: int | None
+    gpus: int | None
+    inference: str
+    half: bool
+    wait: float | None
+    packages: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.workers < 1:
+            raise ResourceError(f"workers must be at least 1, not {self.workers}")
+        if self.gpus is not None and self.gpus < 0:
+            raise ResourceError(f"gpus must be at least 0, not {self.gpus}")
+        if self.inference not in INFERENCE:
+            raise ResourceError(f"inference must be one of {', '.join(INFERENCE)}, not {self.inference!r}")
+        if self.gpus and self.inference == "worker":
+            raise ResourceError("inference in the workers uses no GPU; only model actors do")
 
 
 class Crew:
-    """Episode actors and the model actor that they share, for the length of a `with` block.
+    """Episode actors and the network that they share, for the length of a `with` block.
 
-    It uses the caller's Ray if `ray.init` has been called, and otherwise starts and stops its own.
-    `workers` defaults to one for each core. `gpus` is 0 or 1, and defaults to 1 where there is a GPU.
+    docs/ray.md describes the arguments.
     """
 
-    def __init__(self, weights: Weights, workers: int | None = None, gpus: int | None = None) -> None:
-        if workers is not None and workers < 1:
-            raise ResourceError(f"workers must be at least 1, not {workers}")
-        if gpus is not None and gpus < 0:
-            raise ResourceError(f"gpus must be at least 0, not {gpus}")
-        self._request = weights, workers, gpus
-        self._model: Any = None
-        self._actors: list[Any] = []
-        self._streams: dict[Any, Any] = {}  # each running job's stream of items, and its actor
-        self._run = 0
+    def __init__(
+        self,
+        weights: Weights,
+        workers: int | None = None,
+        gpus: int | None = None,
+        *,
+        address: str | None = None,
+        inference: str = "actor",
+        half: bool = False,
+        wait: float | None = None,
+        packages: Sequence[str] = (),
+    ) -> None:
+        self._request = Request(workers, gpus, inference, half, wait, tuple(packages))
+        self._weights, self._address = weights, address
+        self._open_staff: Staff | None = None
+        self._streams: dict[Any, tuple[Ticket, Member]] = {}  # by each running job's stream of items
+        self._workers, self._load = 0, Load()
 
     def __enter__(self) -> Self:
         """Returns while the actors are still starting."""
-        weights, workers, gpus = self._request
         with ExitStack() as stack:
-            if not ("ray" in sys.modules and sys.modules["ray"].is_initialized()):
-                stack.enter_context(local_ray())
-            from cluster import actors
-
-            workers, gpu = _allot(workers, gpus)
-            stack.callback(self._dismiss)
-            self._model = actors.start_model(weights, gpu)
-            self._actors = actors.start_workers(workers, self._model)
-            self.workers: int = workers
-            self.capacity: int = workers * actors.JOBS_PER_ACTOR
-            if gpus and self.device != "cuda":
-                raise ResourceError("a GPU was asked for, but this build of torch cannot use it")
+            stack.enter_context(connect(self._address))
+            self._open_staff = stack.enter_context(staffed(self._request, self._weights))
+            stack.callback(self._close)
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
 
-    @cached_property
+    @property
+    def workers(self) -> int:
+        """Episode actors. The number follows the cluster's size unless one was asked for."""
+        if self._open_staff:
+            self._workers = self._request.workers or max(len(self._open_staff.workers.members), 1)
+        return self._workers
+
+    @property
+    def capacity(self) -> int:
+        """Jobs that run at once."""
+        return self.workers * self._staff.jobs_per_actor
+
+    @property
+    def inference(self) -> str:
+        """Which actors run the network: "actor" or "worker"."""
+        return "actor" if self._staff.shared else "worker"
+
+    @property
     def device(self) -> str:
-        """Where the network runs: "cpu" or "cuda". Waits until the model actor has started."""
-        import ray
+        """Where the network runs: "cpu" or "cuda". Waits until a model actor has started."""
+        return self._staff.device()
 
-        self._check_open()
-        with _plain_errors("the model actor"):
-            return ray.get(self._model.device.remote())
+    def load(self) -> dict[str, float | int | str]:
+        """Batch sizes, queue waits and how busy each side was, in the latest run."""
+        return self._load.figures()
 
     def set_weights(self, weights: Weights) -> None:
         """Returns once `weights` are in force. A run that was left unfinished is cancelled."""
-        import ray
-
-        self._check_open()
         self._end_run()
-        with _plain_errors("the model actor"):
-            ray.get(self._model.set_weights.remote(weights))
+        self._staff.set_weights(weights)
 
     def run(self, jobs: Iterable[Callable[[Predict], Iterable[Item]]]) -> Iterator[Item]:
         """The items of all `jobs`, as they are yielded: in order within a job, in any order between jobs.
 
         A job is a picklable `job(predict)`, where `predict` maps float32 features (B, F) to read-only
         outputs (B, A + 1). Jobs are drawn as actors come free. A job's exception is raised here.
+        A job whose actor is lost runs again, and so must yield the same items each time.
         Leaving early cancels each job at its next request or item.
         """
-        self._check_open()
         self._end_run()
-        run, unstarted = self._run, iter(jobs)
+        staff, backlog = self._staff, Backlog(jobs)
+        run = staff.run
         try:
-            self._deal(unstarted)
-            while self._streams:
-                pickled = self._receive()
-                if pickled is None:
-                    self._deal(unstarted)
-                    continue
-                item = pickle.loads(pickled)
-                if isinstance(item, Failure):
-                    item.reraise()
-                yield item
-                if run != self._run:
-                    raise CrewError("this run was cancelled, because the crew has gone on to other work")
+            staff.muster()
+            load = self._load = Load()
+            began, lost_before = time.perf_counter(), staff.workers.lost + staff.models.lost
+            while self._deal(backlog):
+                waiting_since = time.perf_counter()
+                streams = staff.wait(list(self._streams))
+                load.driver_idle += time.perf_counter() - waiting_since
+                for stream in streams:
+                    for item in self._receive(stream, backlog):
+                        yield item
+                        if run != staff.run:
+                            raise CrewError(
+                                "this run was cancelled, because the crew has gone on to other work"
+                            )
+                load.pass_time(time.perf_counter() - began, len(staff.workers.ready), len(staff.models.ready))
+                staff.tend()
+                load.actors_lost = staff.workers.lost + staff.models.lost - lost_before
         finally:
-            if run == self._run:
+            if run == staff.run:
                 self._end_run()
 
-    def _deal(self, jobs: Iterator[Callable[..., Any]]) -> None:
-        """Start jobs until the crew is full, each on the actor that has the fewest."""
+    @property
+    def _staff(self) -> Staff:
+        if self._open_staff is None:
+            raise CrewError("a crew works only inside its `with` block")
+        return self._open_staff
+
+    def _deal(self, backlog: Backlog) -> bool:
+        """Start jobs until the crew is full, each on the actor that has the fewest. False if all are done."""
         from ray import cloudpickle
 
-        for job in islice(jobs, self.capacity - len(self._streams)):
-            loads = Counter(self._streams.values())
-            actor = min(self._actors, key=loads.__getitem__)
-            self._streams[actor.work.remote(self._run, cloudpickle.dumps(job))] = actor
+        staff, loads = self._staff, Counter[Any]()
+        for running, worker in self._streams.values():
+            loads[worker] += self._room_for(running)
+        while workers := [worker for worker in staff.workers.ready if loads[worker] < staff.jobs_per_actor]:
+            if not (ticket := backlog.first()):
+                break
+            worker = min(workers, key=lambda worker: (loads[worker], worker.node.id == ticket.failed_on))
+            loads[worker] += self._room_for(ticket)
+            if loads[worker] > staff.jobs_per_actor:
+                break
+            job = cloudpickle.dumps(backlog.take().job)
+            stream = worker.actor.work.remote(staff.run, job, ticket.delivered, staff.own_weights())
+            self._streams[stream] = ticket, worker
+        return bool(self._streams or backlog.first())
 
-    def _receive(self) -> bytes | None:
-        """The next item of any job, or None when a job has finished."""
+    def _room_for(self, ticket: Ticket) -> int:
+        """A job that has failed gets an actor to itself, so that it neither takes nor gives blame."""
+        return self._staff.jobs_per_actor if ticket.failures else 1
+
+    def _receive(self, stream: Any, backlog: Backlog) -> Iterator[Any]:
+        """The job's next item, unless it has ended."""
         import ray
+        from ray.exceptions import OutOfMemoryError, RayError
 
-        with _plain_errors("an episode actor"):
-            stream: Any = ray.wait(list(self._streams))[0][0]
-            reference = next(stream, None)
-            actor = self._streams.pop(stream)
-            if reference is None:
-                return None
-            self._streams[stream] = actor  # at the back of the queue, so that no job starves the others
-            return ray.get(reference)
+        ticket, worker = self._streams.pop(stream)
+        try:
+            if (reference := next(stream, None)) is None:
+                return
+            item, usage = pickle.loads(ray.get(reference))
+        except RayError as error:
+            self._staff.workers.lose(worker, error)
+            how = "ran out of memory" if isinstance(error, OutOfMemoryError) else "crashed or was killed"
+            yield from backlog.take_back(ticket, CrewError(f"its worker {how}"), worker.node.id, died=True)
+            return
+        self._load.usage.add(usage)
+        if isinstance(item, Failure):
+            yield from backlog.take_back(ticket, item.error(), worker.node.id, died=False)
+            return
+        ticket.delivered, ticket.failures = ticket.delivered + 1, 0
+        self._streams[stream] = ticket, worker
+        self._load.nodes.add(worker.node.id)
+        yield item
 
     def _end_run(self) -> None:
         import ray
 
-        self._run += 1
-        for stream, actor in self._streams.items():
-            actor.cancel_before.remote(self._run)
-            ray.cancel(stream)  # wakes a job that is paused for the driver to take its items
+        self._staff.run += 1
+        if ray.is_initialized():
+            for stream, (_, worker) in self._streams.items():
+                worker.actor.cancel_before.remote(self._staff.run)
+                ray.cancel(stream)  # wakes a job that is paused for the driver to take its items
         self._streams.clear()
 
-    def _dismiss(self) -> None:
-        import ray
-
-        self._run += 1
-        self._streams.clear()
-        if ray.is_initialized():  # if the caller has shut it down, any Ray call would start another
-            for actor in filter(None, [*self._actors, self._model]):
-                ray.kill(actor)
-        self._model, self._actors = None, []
-
-    def _check_open(self) -> None:
-        if self._model is None:
-            raise CrewError("a crew works only inside its `with` block")
-
-
-def _allot(workers: int | None, gpus: int | None) -> tuple[int, bool]:
-    """The number of workers and whether to take a GPU. Ray itself would wait for ever for what it lacks."""
-    import ray
-
-    total = ray.cluster_resources()
-    cores, cards = int(total.get("CPU", 0)), int(total.get("GPU", 0))
-    workers = max(cores, 1) if workers is None else workers
-    gpus = min(cards, 1) if gpus is None else gpus
-    if workers > cores:
-        raise ResourceError(f"too many workers: each needs a CPU core ({workers} asked for, {cores} found)")
-    if gpus > cards:
-        raise ResourceError(f"too many GPUs ({gpus} asked for, {cards} found)")
-    if gpus > 1:
-        raise ResourceError(f"too many GPUs ({gpus} asked for, and the model actor uses one)")
-    deadline = time.monotonic() + RESOURCE_WAIT_SECONDS
-    for name, needed in ("CPU", workers), ("GPU", gpus):
-        while (free := int(ray.available_resources().get(name, 0))) < needed:
-            if time.monotonic() > deadline:
-                raise ResourceError(f"other work holds this Ray's {name}s ({needed} asked for, {free} free)")
-            time.sleep(0.05)
-    return workers, gpus == 1
-
-
-@contextmanager
-def _plain_errors(actor: str) -> Iterator[None]:
-    """Raise an actor's exception as itself, and any failure of Ray's as a CrewError."""
-    from ray.exceptions import RayError, RayTaskError
-
-    try:
-        yield
-    except RayTaskError as error:
-        raise error.cause from error
-    except RayError as error:
-        raise death_of(actor, error) from error
+    def _close(self) -> None:
+        self._end_run()
+        self._workers, self._open_staff = self.workers, None

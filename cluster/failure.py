@@ -9,7 +9,7 @@ from __future__ import annotations
 import pickle
 import traceback
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any
 
 from cluster.errors import CrewError
 
@@ -25,8 +25,10 @@ class Failure:
         self._traceback = "".join(traceback.format_exception(error))
         self._pickled = _pickle_faithfully(error)
 
-    def reraise(self) -> NoReturn:
-        raise pickle.loads(self._pickled) from JobTraceback(f"\n{self._traceback}")
+    def error(self) -> Exception:
+        error = pickle.loads(self._pickled)
+        error.__cause__ = JobTraceback(f"\n{self._traceback}")
+        return error
 
 
 def _pickle_faithfully(error: Exception) -> bytes:

@@ -1,12 +1,13 @@
-"""The line from a job to the model actor: float32 matrices over one TCP connection.
+"""The line from a job to a model actor: float32 matrices over one TCP connection.
 
 A job makes thousands of small requests in sequence, and a Ray call costs more CPU than most of them
-do in the network (docs/ray.md). So Ray places the actors and carries the address, and the rows come here.
+do in the network (docs/scale.md). So Ray places the actors and carries the address, and the rows come here.
 Nothing on this line is unpickled.
 """
 
 from __future__ import annotations
 
+import errno
 import secrets
 import socket
 import struct
@@ -18,14 +19,27 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster.errors import CrewError, death_of
+from cluster.errors import CrewError
 
 Rows = NDArray[np.float32]
 Predict = Callable[[Rows], Rows]
+Answer = tuple[Rows, float, float, int]
+"""The outputs, and what they cost: the fields of `models.serving.Answer`."""
 
-HEADER = struct.Struct("<qq")  # rows and columns, or FAILED and the length of a message
+# Rows and columns, or FAILED and the length of a message. In a reply, the cost follows.
+HEADER = struct.Struct("<qqddq")
 FAILED = -1
 GREETING_SECONDS = 30
+# A cluster's nodes can reach one another on Ray's worker ports, which Ray hands out from the bottom.
+PORTS = range(19999, 10001, -1)
+# A machine that vanishes closes no connection. These notice it within half a minute.
+_TCP_OPTIONS = {
+    "TCP_NODELAY": 1,
+    "TCP_KEEPIDLE": 10,
+    "TCP_KEEPINTVL": 5,
+    "TCP_KEEPCNT": 4,
+    "TCP_USER_TIMEOUT": 30_000,
+}
 
 
 class Address(NamedTuple):
@@ -34,77 +48,90 @@ class Address(NamedTuple):
     secret: bytes  # a caller opens with it, so only those whom Ray has told the address are answered
 
 
-def serve(predict: Predict, host: str) -> Address:
+def serve(answer: Callable[[Rows], Answer], host: str) -> Address:
     """Answer callers for as long as this process lives, each on a thread of its own."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    listener = socket.create_server((host, 0), family=family, backlog=socket.SOMAXCONN)
+    listener = _listen(host)
     address = Address(host, listener.getsockname()[1], secrets.token_bytes(32))
 
     def accept() -> None:
         while True:
             connection, _ = listener.accept()
-            threading.Thread(target=_answer, args=(connection, address.secret, predict), daemon=True).start()
+            threading.Thread(target=_attend, args=(connection, address.secret, answer), daemon=True).start()
 
     threading.Thread(target=accept, daemon=True).start()
     return address
 
 
 class Link:
-    """The caller's end, for one thread at a time."""
+    """The caller's end, for one thread at a time. Raises OSError if the other end is gone."""
 
     def __init__(self, address: Address) -> None:
-        try:
-            self._connection = socket.create_connection((address.host, address.port))
-            self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-            self._connection.sendall(address.secret)
-        except OSError as error:
-            raise CrewError(f"cannot reach the model actor at {address.host}: {error}") from error
+        self.address = address
+        self._connection = socket.create_connection((address.host, address.port), GREETING_SECONDS)
+        _tune(self._connection)
+        self._connection.sendall(address.secret)
 
-    def predict(self, features: Rows) -> Rows:
+    def answer(self, features: Rows) -> Answer:
         """Features (B, F) to read-only outputs (B, A + 1)."""
         if features.ndim != 2:
             raise ValueError(f"features must have the shape (rows, features), not {features.shape}")
-        try:
-            _send_rows(self._connection, features)
-            return _receive_rows(self._connection)
-        except OSError as error:
-            raise death_of("the model actor", error) from error
+        _send(self._connection, features, 0.0, 0.0, 0)
+        return _receive(self._connection)
 
     def close(self) -> None:
         self._connection.close()
 
 
-def _answer(connection: socket.socket, secret: bytes, predict: Predict) -> None:
+def _listen(host: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for port in PORTS:
+        try:
+            return socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+    raise OSError(f"no port from {PORTS[-1]} to {PORTS[0]} is free on {host}")
+
+
+def _tune(connection: socket.socket) -> None:
+    connection.settimeout(None)
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in _TCP_OPTIONS.items():
+        if hasattr(socket, name):
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+
+
+def _attend(connection: socket.socket, secret: bytes, answer: Callable[[Rows], Answer]) -> None:
     with connection, suppress(OSError):  # the caller has hung up
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         connection.settimeout(GREETING_SECONDS)
-        if not secrets.compare_digest(_receive(connection, len(secret)), secret):
+        if not secrets.compare_digest(_read(connection, len(secret)), secret):
             return
-        connection.settimeout(None)
+        _tune(connection)
         while True:
-            features = _receive_rows(connection)
+            features = _receive(connection)[0]
             try:
-                outputs = predict(features)
+                reply = answer(features)
             except Exception as error:
                 message = f"the model actor failed: {error}".encode()
-                connection.sendall(HEADER.pack(FAILED, len(message)) + message)
+                connection.sendall(HEADER.pack(FAILED, len(message), 0, 0, 0) + message)
             else:
-                _send_rows(connection, outputs)
+                _send(connection, *reply)
 
 
-def _send_rows(connection: socket.socket, rows: Rows) -> None:
+def _send(connection: socket.socket, rows: Rows, *cost: float) -> None:
     # One write, so that the other end wakes once.
-    connection.sendall(HEADER.pack(*rows.shape) + np.ascontiguousarray(rows, np.float32).data)
+    connection.sendall(HEADER.pack(*rows.shape, *cost) + np.ascontiguousarray(rows, np.float32).data)
 
 
-def _receive_rows(connection: socket.socket) -> Rows:
-    rows, columns = HEADER.unpack(_receive(connection, HEADER.size))
+def _receive(connection: socket.socket) -> Answer:
+    rows, columns, waited, computed, pass_rows = HEADER.unpack(_read(connection, HEADER.size))
     if rows == FAILED:
-        raise CrewError(_receive(connection, columns).decode())
-    return np.frombuffer(_receive(connection, rows * columns * 4), np.float32).reshape(rows, columns)
+        raise CrewError(_read(connection, columns).decode())
+    values = np.frombuffer(_read(connection, rows * columns * 4), np.float32)
+    return values.reshape(rows, columns), waited, computed, pass_rows
 
 
-def _receive(connection: socket.socket, size: int) -> bytes:
+def _read(connection: socket.socket, size: int) -> bytes:
     data = b""
     while len(data) < size:  # one round, unless a signal or the end of the stream cuts it short
         part = connection.recv(size - len(data), socket.MSG_WAITALL)

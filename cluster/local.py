@@ -11,10 +11,10 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import IO
 
-from cluster.errors import CrewError
+from cluster.errors import CrewError, last_line
+from cluster.shipping import search_path
 
 STAY_LOCAL = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this binds every socket to loopback
@@ -34,9 +34,7 @@ def local_ray() -> Iterator[None]:
             head = stack.enter_context(_start_head(log))
             stack.callback(_stop, head)
             import ray  # noqa: F401  (slow, so do it while the head starts)
-        address = _await_address(head, log)
-        with _undisturbed():
-            _connect(address, stack)
+        attach(_await_address(head, log), stack, loopback_only=True)
         yield
 
 
@@ -47,11 +45,9 @@ def _start_head(log: IO[bytes]) -> subprocess.Popen[str]:
         for name, value in os.environ.items()
         if not name.startswith("RAY_") or name.startswith("RAY_AUTH_")
     }
-    # Ray's processes find modules exactly where this one does.
-    search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "cluster.head"],
-        env=environment | STAY_LOCAL | {"PYTHONPATH": search_path},
+        env=environment | STAY_LOCAL | {"PYTHONPATH": search_path()},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=log,
@@ -71,32 +67,34 @@ def _await_address(head: subprocess.Popen[str], log: IO[bytes]) -> str:
         return address
     head.wait()
     log.seek(0)
-    last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-    raise CrewError(f"Ray did not start: {last_line or 'its process was killed'}")
+    cause = last_line(log.read().decode(errors="replace"))
+    raise CrewError(f"Ray did not start: {cause or 'its process was killed'}")
 
 
-def _connect(address: str, undo: ExitStack) -> None:
-    import ray
-    from ray._private import ray_constants, worker
-    from ray.job_config import JobConfig
+def attach(address: str, undo: ExitStack, loopback_only: bool) -> None:
+    """Make this process a driver of the Ray at `address`, and a quiet one, until `undo` closes."""
+    with _undisturbed():
+        import ray
+        from ray._private import ray_constants, worker
+        from ray.job_config import JobConfig
 
-    for module, switch in [
-        (ray_constants, "ENABLE_RAY_CLUSTER"),  # read from the environment at import, perhaps long ago
-        (worker, "_worker_logs_enabled"),  # Ray reports a dead actor on standard output
-    ]:
-        undo.callback(setattr, module, switch, getattr(module, switch))
-        setattr(module, switch, False)
-    logger = logging.getLogger("ray")
-    undo.callback(logger.setLevel, logger.level)
-    undo.callback(ray.shutdown)
-    ray.init(
-        address,
-        logging_level=logging.CRITICAL,
-        log_to_driver=False,
-        # Otherwise workers look in the working folder first, and find a user's own models.py.
-        job_config=JobConfig(_client_job=True),
-        _skip_env_hook=True,
-    )
+        switches = {"_worker_logs_enabled": worker}  # Ray reports a dead actor on standard output
+        if loopback_only:  # read from the environment at import, perhaps long ago
+            switches["ENABLE_RAY_CLUSTER"] = ray_constants
+        for switch, module in switches.items():
+            undo.callback(setattr, module, switch, getattr(module, switch))
+            setattr(module, switch, False)
+        logger = logging.getLogger("ray")
+        undo.callback(logger.setLevel, logger.level)
+        undo.callback(ray.shutdown)
+        ray.init(
+            address,
+            logging_level=logging.CRITICAL,
+            log_to_driver=False,
+            # Otherwise workers look in the working folder first, and find a user's own models.py.
+            job_config=JobConfig(_client_job=True),
+            _skip_env_hook=loopback_only,
+        )
 
 
 @contextmanager

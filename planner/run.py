@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any
+import logging
+import tempfile
+from pathlib import Path
 
-import numpy as np
-import pandas as pd
 from tqdm import tqdm
 
-from cluster import Crew
-from planner.flight.scenarios import distinct, first_rows, paper_scenarios
+from cluster.session import is_ray_job
+from planner.fleet import STARTING, start_fleet
 from planner.inputs import Inputs
-from planner.jobs import share_out
-from planner.model import Model, load_model
-from planner.pilots import search_settings
-from planner.plan import Piece, flight_plan
+from planner.model import load_model
 from planner.results.location import Place
 from planner.results.writer import RunWriter
-from planner.search import SearchSettings
 from planner.settings import RunSettings
 from planner.settings.fields import defaults
 
 __all__ = ["run"]
-
-STARTING = "starting (the first run compiles)"
 
 
 def run(settings: RunSettings) -> Place:
@@ -35,13 +27,11 @@ def run(settings: RunSettings) -> Place:
         remaining = range(writer.finished, settings.iterations)
         if not remaining:
             return writer.out
-        episodes = inputs.scenarios(0)["episode"].nunique()
-        total, done = episodes * settings.iterations, episodes * writer.finished
+        total, done = inputs.episodes * settings.iterations, inputs.episodes * writer.finished
         with (
-            Crew(model.weights, settings.workers, settings.gpus) as crew,
+            start_fleet(model, inputs) as fleet,
             tqdm(total=total, initial=done, desc=STARTING, unit="episode", smoothing=0) as bar,
         ):
-            fleet = Fleet(crew, model, inputs, settings)
             fleet.warm_up()
             bar.set_description("flying")
             for iteration in remaining:
@@ -50,48 +40,23 @@ def run(settings: RunSettings) -> Place:
 
 
 def open_run(inputs: Inputs, model: str | None) -> RunWriter:
+    """The writer of the settings' folder, for a model with this digest."""
     settings = inputs.settings
-    return RunWriter(settings.out, inputs.description(model), settings.resume, defaults(settings))
+    writer = RunWriter(settings.out, inputs.description(model), settings.resume, defaults(settings))
+    if (settings.address or is_ray_job()) and _is_temporary(writer.out):
+        logging.getLogger("planner").warning(
+            f"Warning: the results go to {Path(settings.out).resolve()}, a temporary folder that may be "
+            "deleted when the job ends. To keep them, give --out a URL or a path such as ~/runs/first."
+        )
+    return writer
 
 
-class Fleet:
-    """A crew that flies scenarios with any model. `served` is the one that it was started with."""
-
-    def __init__(self, crew: Crew, served: Model, inputs: Inputs, settings: RunSettings) -> None:
-        self._crew, self._served, self._inputs, self._settings = crew, served, inputs, settings
-
-    def warm_up(self) -> None:
-        """Have every actor load or compile its code, so that an iteration's time is that of its flights."""
-        scenarios = paper_scenarios(self._crew.workers, np.random.default_rng(0), self._inputs.airport)
-        deque(self.fly(self._served, scenarios, SearchSettings(simulations=1)), maxlen=0)
-
-    def fly(
-        self, model: Model, scenarios: pd.DataFrame, search: SearchSettings, keep_played: bool = False
-    ) -> Iterator[Piece]:
-        """The pieces of results, in any order."""
-        crew = self._crew
-        if model.weights is not self._served.weights:
-            crew.set_weights(model.weights)
-            self._served = model
-        plan = flight_plan(model, self._inputs, search, keep_played)
-        return crew.run(share_out(plan, scenarios, crew.workers, crew.capacity))
-
-    def write_iteration(
-        self, writer: RunWriter, iteration: int, model: Model, on_flown: Callable[[int], object], **about: Any
-    ) -> None:
-        """Fly an iteration's scenarios without noise and publish its tables. `about` joins `iterations`."""
-        scenarios, skipped = self._inputs.scenarios(iteration), self._inputs.skipped
-        search = search_settings(self._settings)
-        about |= {
-            "model": model.digest,
-            "device": self._crew.device,
-            "workers": self._crew.workers,
-            "distinct_starts": int(distinct(scenarios).sum()),
-            "skipped": len(skipped),
-        }
-        with writer.iteration(iteration) as tables:
-            tables.add_skipped(skipped)
-            for piece in self.fly(model, scenarios.iloc[first_rows(scenarios)[tables.first] :], search):
-                tables.add(piece.tables, tables.first + piece.first, piece.episodes)
-                on_flown(piece.episodes)
-            tables.finish(about)
+def _is_temporary(out: Place) -> bool:
+    if not isinstance(out, Path):
+        return False
+    out = out.resolve()
+    in_home = out.is_relative_to(Path.home().resolve())
+    # The first is where Ray unpacks a job's working folder.
+    return "runtime_resources" in out.parts or (
+        out.is_relative_to(Path(tempfile.gettempdir()).resolve()) and not in_home
+    )

@@ -4,11 +4,24 @@ from __future__ import annotations
 
 import argparse
 import json
-from typing import Any
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PLOT = "flights.png"
+LIMITS = {
+    "workers": "The workers are the limit",
+    "model": "The model actor is the limit",
+    "driver": "The driver, which writes the results, is the limit",
+    "none": "No side is the limit",
+}
 
 
 def add_ending_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--plot", action="store_true", help="save a picture of the flights, RUN/flights.png")
+    parser.add_argument("--plot", action="store_true", help=f"save a picture of the flights, RUN/{PLOT}")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -20,22 +33,50 @@ def show_ending(run: Any, arguments: argparse.Namespace) -> None:
     iteration = finished_iteration(run, None)
     summary, totals = read_table(run, "summary"), read_table(run, "iterations").iloc[0]
     if arguments.plot:
-        from planner.results.plot import plot_flights
-
-        plot_flights(run, run / "flights.png")
+        _plot(run)
     if arguments.json:
         rows = json.loads(summary.to_json(orient="records"))  # which writes infinities as null
-        print(
-            json.dumps(
-                {"out": str(run), "iteration": iteration, **json.loads(totals.to_json()), "summary": rows}
-            )
-        )
+        report = {"out": str(run), "iteration": iteration, **json.loads(totals.to_json()), "summary": rows}
+        print(json.dumps(report))
         return
     print(format_summary(summary))
     print(
         f"Iteration {iteration}: {totals.episodes:,} episodes from {totals.distinct_starts:,} distinct "
         f"starts in {totals.seconds:.1f} s, {totals.simulations_per_second:,.0f} simulations a second."
     )
+    if "limit" in totals:  # the first release did not record it
+        print(_load(totals))
     if totals.skipped:
         print(f"Not flown: {totals.skipped:,}; the table `skipped` says why.")
-    print(f"Results are in {run}" + (f", and the plot is {run / 'flights.png'}" if arguments.plot else ""))
+    if totals.get("errors"):
+        print(f"Crashed each time: {totals['errors']:,}; the table `errors` says why.")
+    print(f"Results are in {run}" + (f", and the plot is {run / PLOT}" if arguments.plot else ""))
+
+
+def _load(totals: pd.Series) -> str:
+    crew = f"{_count(totals.workers, 'worker')} on {_count(totals.nodes, 'node')}"
+    if totals.inference == "worker":
+        busy = f"workers {totals.workers_busy:.0%}, with {totals.model_busy:.0%} in the network"
+    else:
+        busy = f"workers {totals.workers_busy:.0%}, model actor {totals.model_busy:.0%}"
+        crew += f"; requests waited {totals.queue_wait_ms:.1f} ms"
+    lost = f" Actors lost and replaced: {totals.actors_lost}." if totals.actors_lost else ""
+    return (
+        f"{crew}; batches of {totals.batch_rows:,.0f} rows.{lost}\n"
+        f"{LIMITS[totals.limit]}. Busy: {busy}, driver {totals.driver_busy:.0%}."
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def _plot(run: Any) -> None:
+    from planner.results.plot import plot_flights
+
+    if isinstance(run, Path):
+        plot_flights(run, run / PLOT)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        plot_flights(run, Path(folder, PLOT))
+        (run / PLOT).write_bytes(Path(folder, PLOT).read_bytes())

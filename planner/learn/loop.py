@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cluster import Crew
 from models.training import Examples, Losses, Optimisation, Trainer, one_thread
 from planner.dashboard import Dashboard
 from planner.errors import InputError
+from planner.fleet import STARTING, Fleet, start_fleet
 from planner.inputs import Inputs
 from planner.learn import replay
 from planner.learn.arena import Match, hold_match
@@ -28,7 +28,7 @@ from planner.results.location import Place
 from planner.results.reader import read_table
 from planner.results.training_log import TrainingLog
 from planner.results.writer import RunWriter
-from planner.run import STARTING, Fleet, open_run
+from planner.run import open_run
 from planner.search import SearchSettings
 from planner.settings import LearnSettings, TrainSettings
 from planner.train import clone
@@ -53,10 +53,9 @@ def learn(settings: LearnSettings) -> Place:
         if done >= settings.iterations:
             return writer.out
         with (
-            Crew(progress.model.weights, settings.workers, settings.gpus) as crew,
+            start_fleet(progress.model, inputs) as fleet,
             Dashboard(settings.iterations, progress.history) as dashboard,
         ):
-            fleet = Fleet(crew, progress.model, inputs, settings)
             dashboard.status(STARTING)
             fleet.warm_up()
             learner = _Learner(settings, inputs, fleet, progress, dashboard.status)
@@ -156,7 +155,8 @@ class _Learner:
         rows = []
         # Flown as if it had learned, or the help that a cloned network gets would be learned too.
         for piece in self._watch("play", replace(progress.model, self_played=True), scenarios, search):
-            examples[piece.first] = replay.examples_of(piece.played)
+            if piece.played:  # an episode that crashed teaches nothing
+                examples[piece.first] = replay.examples_of(piece.played)
             while sum(len(examples[first].values) for first in sorted(examples)[1:]) >= settings.buffer:
                 del examples[min(examples)]  # the buffer would drop them anyway
             rows.append(piece.tables["episodes"].to_pandas())

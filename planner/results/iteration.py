@@ -22,7 +22,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from planner.files.atomic import replacing, sync
-from planner.results.layout import part_name
+from planner.results.layout import ERRORS, part_name
 from planner.results.summary import summarise, tally
 
 __all__ = ["IterationWriter"]
@@ -100,6 +100,7 @@ class IterationWriter:
             "simulations": simulations,
             "seconds": seconds,
             "simulations_per_second": simulations / seconds,
+            "errors": sum(pq.read_metadata(file).num_rows for file in self._staging.glob(f"{ERRORS}/*")),
         }
         self._write_frame("iterations", pd.DataFrame([{**row, **extra}]))
         (self._staging / BOOKMARK).unlink(missing_ok=True)

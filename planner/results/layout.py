@@ -16,6 +16,7 @@ RUN_FILE = "run.json"
 # Folders are renamed one at a time. This table's comes last and goes first, so an iteration that it
 # holds is whole in every table.
 COMMIT_TABLE = "episodes"
+ERRORS = "errors"  # a table that only iterations with crashed episodes have
 LOCK, STAGING = ".lock", ".staging"
 
 Within = TypeVar("Within", bound=Place)
@@ -51,6 +52,15 @@ def tables_in(run: Place) -> list[str]:
     return sorted(path.name for path in children(run) if path.is_dir() and iterations_in(path))
 
 
+def read_json(path: Place) -> Any:
+    try:
+        return json.loads(read_text(path) if isinstance(path, Path) else decode(path.read_bytes(), str(path)))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: damaged: {error.msg}") from None
+    except RecursionError:
+        raise InputError(f"{path}: damaged: nested too deeply") from None
+
+
 def read_run_file(run: Place) -> dict[str, Any]:
     """The content of `run.json`, if it is ours and of a format that this version knows."""
     path = run / RUN_FILE
@@ -58,15 +68,7 @@ def read_run_file(run: Place) -> dict[str, Any]:
         raise InputError(f"{run}: no such folder")
     if not path.is_file():
         raise InputError(f"{run}: not a run's folder; it has no {RUN_FILE}")
-    try:
-        record = json.loads(
-            read_text(path) if isinstance(path, Path) else decode(path.read_bytes(), str(path))
-        )
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: damaged: {error.msg}") from None
-    except RecursionError:
-        raise InputError(f"{path}: damaged: nested too deeply") from None
-    match record:
+    match record := read_json(path):
         case {"format": int(version)} if version > FORMAT:
             raise InputError(f"{path}: format {version} is newer than this planner's {FORMAT}; upgrade it")
         case {"format": int(), "versions": {"planner": _}}:

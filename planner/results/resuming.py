@@ -23,9 +23,9 @@ from planner.results.layout import (
 )
 from planner.results.location import Place, children
 
-# These change where and how far a run goes, but none of its rows.
+# These change where and how far a run goes, but none of its rows. The model's content has a hash of its own.
 _MAY_CHANGE = {
-    f"settings.{name}" for name in ("iterations", "workers", "gpus", "address", "inference", "wait")
+    f"settings.{name}" for name in ("iterations", "workers", "gpus", "address", "inference", "wait", "model")
 }
 # Later versions record more about these, which says nothing against an earlier run.
 _MAY_GROW = {"", "airport", "inputs"}

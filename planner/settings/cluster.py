@@ -1,4 +1,4 @@
-"""Where the work is done. None of these changes a result."""
+"""Where the work is done. On one kind of CPU, none of these but `half` changes a result."""
 
 from __future__ import annotations
 
@@ -9,6 +9,17 @@ from planner.settings.fields import POSITIVE, Checked, setting
 
 @dataclass(frozen=True, kw_only=True)
 class WhereToRun(Checked):
-    workers: int | None = setting(None, int, "episode actors (default: one a core)", within=POSITIVE)
-    gpus: int | None = setting(None, int, "0 or 1, for the model actor (default: 1 if there is one)")
-    resume: bool = setting(False, bool, "go on from the last whole iteration in --out")
+    workers: int | None = setting(None, int, "episode actors (default: one a free core)", within=POSITIVE)
+    gpus: int | None = setting(None, int, "model actors, with a GPU each (default: 1 if there is one)")
+    resume: bool = setting(False, bool, "go on from where the run in --out stopped")
+    address: str | None = setting(None, str, "a Ray cluster's HOST:PORT, or auto (default: a local Ray)")
+    wait: float | None = setting(
+        None, float, "for nodes to join (default: 600 if `ray up` promised them, else 0)", metavar="SECONDS"
+    )
+    inference: str = setting(
+        "auto",
+        str,
+        "who runs the network; auto is a model actor if there is a GPU, else each worker",
+        choices=("auto", "actor", "worker"),
+    )
+    half: bool = setting(False, bool, "run the network in 16 bits, for a GPU; it changes the flights")

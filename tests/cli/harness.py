@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import pytest
 
-from cluster import Crew
+from cluster import Crew, connect
 from planner.cli.main import main
-from planner.model import load_model
 
-USERS_OF_CREW = ["planner.run.Crew", "planner.learn.loop.Crew"]
+USERS_OF_CREW = ["planner.fleet.Crew"]
 
 
 class Result(NamedTuple):
@@ -50,12 +49,10 @@ def contents(folder, without=()):
 def one_crew():
     """Lend one real crew, of one worker, to every command in the block: starting each takes seconds."""
 
-    @contextmanager
-    def lend(weights, workers, gpus):
-        crew.set_weights(weights)
-        yield crew
+    def lend(weights, workers, gpus, **how):
+        return Crew(weights, 1, 0, **how)
 
-    with Crew(load_model().weights, workers=1, gpus=0) as crew, pytest.MonkeyPatch.context() as patch:
+    with connect(), pytest.MonkeyPatch.context() as patch:
         for name in USERS_OF_CREW:
             patch.setattr(name, lend)
         yield

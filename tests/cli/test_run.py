@@ -35,7 +35,9 @@ def callers_ray():
 @pytest.fixture(scope="module")
 def first_with_output(callers_ray, tmp_path_factory):
     out, workers = tmp_path_factory.mktemp("first"), min(2, psutil.cpu_count())
-    return out, succeed("run", *FLAGS, "--iterations", 2, "--workers", workers, "--plot", "--out", out)
+    return out, succeed(
+        "run", *FLAGS, "--iterations", 2, "--workers", workers, "--inference", "actor", "--plot", "--out", out
+    )
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -131,9 +133,10 @@ def test_each_iteration_and_each_seed_draws_fresh_starts(first, tmp_path):
 
 
 @pytest.mark.skipif(psutil.cpu_count() < 2, reason="needs two cores")
-def test_one_worker_writes_the_same_bytes_as_two(first, tmp_path):
+def test_one_worker_with_its_own_network_writes_the_same_bytes_as_two_with_a_model_actor(first, tmp_path):
     succeed("run", *FLAGS, "--iterations", 2, "--workers", 1, "--out", tmp_path)
-    assert [table(run, "iterations")["workers"][0] for run in (tmp_path, first)] == [1, 2]
+    crews = [table(run, "iterations").loc[0, ["workers", "inference"]].tolist() for run in (tmp_path, first)]
+    assert crews == [[1, "worker"], [2, "actor"]]
     assert contents(tmp_path, without=TIMED) == contents(first, without=TIMED)
 
 
@@ -208,7 +211,7 @@ def test_resuming_keeps_what_was_flown_and_ends_as_an_unbroken_run(first, tmp_pa
 
 
 def test_resuming_a_finished_run_reports_it_without_a_crew(first, tmp_path, monkeypatch):
-    monkeypatch.delattr("planner.run.Crew")
+    monkeypatch.delattr("planner.fleet.Crew")
     run = shutil.copytree(first, tmp_path / "run")
     assert "Iteration 1" in succeed("run", *FLAGS, "--iterations", 2, "--resume", "--out", run)
     assert contents(run, without=["run.json"]) == contents(first, without=["run.json"])

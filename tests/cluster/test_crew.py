@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from cluster import Crew, CrewError, ResourceError
+from cluster import Crew, CrewError, ResourceError, connect
 from cluster.local import local_ray
 from tests.cluster.jobs import FEATURES, ask_for_ever, ask_once, scaling
 
@@ -36,6 +36,13 @@ def meet(folder, count, _):
         assert time.monotonic() < deadline, "the other jobs never started"
         time.sleep(0.01)
     yield os.getpid()
+
+
+def kill_actor(name):
+    (actor,) = (
+        child for child in psutil.Process().children(True) if f"ray::{name}" in "".join(child.cmdline())
+    )
+    actor.kill()
 
 
 def assert_all_free(crew, folder):
@@ -152,8 +159,42 @@ class TestWorkingCrew:
 
         assert list(crew.run([job])) == [(False, 1, "1")]
 
+    def test_the_load_counts_the_rows_and_finds_a_slow_consumer_to_be_the_limit(self, crew):
+        for _item in crew.run([lambda predict: (predict(FEATURES) for _ in range(6))]):
+            time.sleep(0.2)
+        load = crew.load()
+        assert (load["request_rows"], load["batch_rows"], load["batch_rows_max"]) == (4, 4, 4)
+        assert load["driver_busy"] > max(load["workers_busy"], load["model_busy"]) > 0
+
+    def test_a_new_model_actor_serves_the_newest_weights_to_the_jobs_that_were_waiting(self, crew, tmp_path):
+        def job(predict):
+            yield predict(FEATURES)
+            while not (tmp_path / "killed").exists():
+                time.sleep(0.01)
+            yield predict(FEATURES)
+
+        crew.set_weights(scaling(7))
+        items = crew.run([job])
+        before = next(items)
+        kill_actor("ModelActor")
+        (tmp_path / "killed").touch()
+        assert [before.tolist(), *(item.tolist() for item in items)] == [(7 * FEATURES).tolist()] * 2
+        assert crew.load()["actors_lost"] == 1
+        crew.set_weights(scaling(2))
+
+    def test_a_lost_workers_job_goes_on_with_no_item_lost_or_doubled(self, crew, tmp_path):
+        def job(_):
+            for number in range(9):
+                if number == 5 and not (tmp_path / "died").exists():
+                    (tmp_path / "died").touch()
+                    os._exit(1)
+                yield number
+
+        assert list(crew.run([job])) == list(range(9))
+        assert crew.load()["actors_lost"] == 1
+
     def test_cores_that_another_crew_holds_are_not_waited_for(self, crew, monkeypatch):
-        monkeypatch.setattr("cluster.crew.RESOURCE_WAIT_SECONDS", 0.1)
+        monkeypatch.setattr("cluster.resources.RELEASE_SECONDS", 0.1)
         with pytest.raises(ResourceError, match="other work holds this Ray's CPUs"), Crew(scaling(1)):
             pass
 
@@ -165,6 +206,7 @@ class TestWorkingCrew:
         ({"gpus": 99}, r"GPUs \(99 asked for, \d+ found\)"),
         ({"workers": 0}, "workers must be at least 1"),
         ({"gpus": -1}, "gpus must be at least 0"),
+        ({"gpus": 1, "inference": "worker"}, "uses no GPU"),
     ],
 )
 def test_an_impossible_request_names_the_resource(request_, message):
@@ -172,22 +214,15 @@ def test_an_impossible_request_names_the_resource(request_, message):
         pass
 
 
-def test_a_dead_actor_is_one_clear_error(capfd):
-    def kill(name):
-        (actor,) = (child for child in psutil.Process().children(True) if name in "".join(child.cmdline()))
-        actor.kill()
+def test_crews_in_one_block_hand_on_their_actors_but_not_their_weights():
+    def job(predict):
+        yield os.getpid(), predict(FEATURES)[1, 0]
 
-    with Crew(scaling(1), workers=1) as crew:
-        items = crew.run([lambda predict: itertools.chain(ask_once(predict), ask_for_ever(predict))])
-        next(items)
-        kill("ray::ModelActor")
-        for attempt in items, crew.run([ask_once]):
-            with pytest.raises(CrewError, match="the model actor died"):
-                list(attempt)
-        with pytest.raises(CrewError, match="the model actor died"):
-            crew.set_weights(scaling(2))
-        with pytest.raises(CrewError, match="an episode actor died"):
-            list(crew.run([lambda _: os._exit(1)]))
+    answers = []
+    with connect():
+        for factor in 2, 5:
+            with Crew(scaling(factor), workers=1, inference="worker") as crew:
+                answers += crew.run([job])
+    assert answers == [(answers[0][0], 6), (answers[0][0], 15)]
     with pytest.raises(CrewError, match="inside its `with` block"):
         list(crew.run([ask_once]))
-    assert capfd.readouterr() == ("", "")

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+from models.inference import FrozenNetwork
 from models.network import PolicyValueNetwork
-from models.serving import TILE_ROWS, ModelServer
+from models.serving import ModelServer
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -37,7 +38,7 @@ def test_outputs_are_the_networks(device, count):
 @pytest.mark.parametrize("shape", [(32, (128, 128), 47), (21, (100, 67), 30), (3, (), 2)])
 def test_a_row_gives_the_same_bits_in_any_batch_and_position(device, shape):
     server = ModelServer(network(shape=shape).weights(), gpu=device == "cuda")
-    tile = TILE_ROWS[device]
+    tile = FrozenNetwork(network(shape=shape).weights(), device).tile
     features = rows(3 * tile + 5, shape[0])
     expected = server.predict(features)
     random = np.random.default_rng(1)
@@ -80,6 +81,26 @@ def test_waiting_requests_share_one_pass_and_each_gets_its_own_rows():
     replies = ask_at_once(server, batches, lambda merged: passes.append(len(merged)) or forward(merged))
     assert passes == [4]
     assert all(np.array_equal(reply.result(), alone) for reply, alone in zip(replies, expected, strict=True))
+
+
+def test_a_pass_is_bounded_however_many_wait(monkeypatch):
+    monkeypatch.setattr("models.serving.MOST_MERGED_ROWS", 100)
+    server = ModelServer(network().weights())
+    passes, forward = [], server._forward
+    replies = ask_at_once(
+        server, [rows(40)] * 5, lambda merged: passes.append(len(merged)) or forward(merged)
+    )
+    assert passes == [2, 2, 1]
+    assert all(np.array_equal(reply.result(), replies[0].result()) for reply in replies)
+    assert len(server.predict(rows(101))) == 101
+
+
+def test_half_precision_is_close_and_as_repeatable(device):
+    full, half = (ModelServer(network().weights(), device == "cuda", half) for half in (False, True))
+    outputs = half.predict(rows(300))
+    assert outputs.dtype == np.float32
+    assert 0 < np.abs(outputs - full.predict(rows(300))).max() < 0.005
+    assert np.array_equal(half.predict(rows(300)[7:20]), outputs[7:20])
 
 
 def test_a_failed_pass_fails_all_of_its_requests():

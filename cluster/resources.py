@@ -1,0 +1,141 @@
+"""What the cluster has, what it may yet get, and whether to wait. Ray itself would wait for ever."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cluster.errors import ResourceError
+
+LAUNCHER_FILE = "~/ray_bootstrap_config.yaml"  # `ray up` leaves it on the head
+JOINING_SECONDS = 600
+RELEASE_SECONDS = 5  # Ray takes a moment to report what an earlier crew has given back
+
+log = logging.getLogger("cluster")
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    host: str
+    total: dict[str, float]
+    free: dict[str, float]
+
+
+def live_nodes() -> list[Node]:
+    import ray
+    from ray._private.state import available_resources_per_node
+
+    free = available_resources_per_node()
+    return [
+        Node(node["NodeID"], node["NodeManagerAddress"], node["Resources"], free.get(node["NodeID"], {}))
+        for node in ray.nodes()
+        if node["Alive"]
+    ]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The sizes that the cluster's launcher file allows. Without one, the cluster is what it is."""
+
+    fewest_nodes: int = 1
+    most_nodes: int = 1
+    most: dict[str, float] | None = None
+    """CPUs and GPUs at full size, where the file gives them."""
+
+    @classmethod
+    def of_this_head(cls) -> Outlook:
+        import yaml
+
+        try:
+            return cls.from_launcher(yaml.safe_load(Path(LAUNCHER_FILE).expanduser().read_bytes()))
+        except (OSError, RuntimeError, yaml.YAMLError, LookupError, TypeError):
+            return cls()
+
+    @classmethod
+    def from_launcher(cls, config: dict[str, Any]) -> Outlook:
+        kinds, limit = config["available_node_types"], config["max_workers"]
+        counts = [(kinds[config["head_node_type"]], 1)]
+        counts += [(kind, min(kind.get("max_workers", limit), limit)) for kind in kinds.values()]
+        most = None
+        if all("CPU" in kind.get("resources", {}) for kind, count in counts if count):
+            most = {
+                name: sum(count * kind["resources"].get(name, 0) for kind, count in counts if count)
+                for name in ("CPU", "GPU")
+            }
+        fewest = 1 + sum(kind.get("min_workers", 0) for kind in kinds.values())
+        return cls(fewest, min(1 + limit, sum(count for _, count in counts)), most)
+
+    def could_have(self, name: str, nodes: list[Node]) -> float:
+        if len(nodes) >= self.most_nodes:
+            return _sum(nodes, name)
+        return max(self.most[name], _sum(nodes, name)) if self.most else math.inf
+
+
+def await_resources(
+    workers: int | None, gpus: int | None, wait: float | None, outlook: Outlook
+) -> list[Node]:
+    """The nodes, once they have what was asked for and those that the launcher promised have joined.
+
+    `wait` is in seconds. Giving it says that nodes may join of which no launcher file knows.
+    """
+    needs = {"CPU": workers or 1, "GPU": gpus or 0}
+    deadline = time.monotonic() + (JOINING_SECONDS if wait is None else wait)
+    announced = None
+    while True:
+        nodes, late = live_nodes(), time.monotonic() >= deadline
+        short = [name for name in needs if _sum(nodes, name) < needs[name]]
+        for name in short:
+            hopeless = outlook.could_have(name, nodes) < needs[name]
+            if late or (hopeless and (wait is None or outlook.most_nodes > 1)):
+                raise _too_many(
+                    name, needs[name], _sum(nodes, name) if late else outlook.could_have(name, nodes)
+                )
+        joining = workers is None and len(nodes) < outlook.fewest_nodes
+        if joining and late:
+            log.warning(f"Starting on {len(nodes)} of {outlook.fewest_nodes} nodes; the rest may join later.")
+        if late or not (short or joining):
+            return _await_release(needs, all_cores=workers is None)
+        if announced != len(nodes):
+            announced = len(nodes)
+            log.warning(f"Waiting for nodes to join: {announced} so far, with {_sum(nodes, 'CPU')} cores.")
+        time.sleep(0.25)
+
+
+def request_nodes(workers: int, gpus: int) -> None:
+    """Ask the autoscaler to grow the cluster to this size. Zeros withdraw the request."""
+    from ray.autoscaler.sdk import request_resources
+
+    request_resources(
+        num_cpus=min(workers, 2**16),  # each core is a record of its own
+        bundles=[{"GPU": 1}] * gpus,
+    )
+
+
+def _await_release(needs: dict[str, int], all_cores: bool) -> list[Node]:
+    deadline = time.monotonic() + RELEASE_SECONDS
+    while True:
+        nodes, late = live_nodes(), time.monotonic() > deadline
+        free = {name: sum(int(node.free.get(name, 0)) for node in nodes) for name in needs}
+        held = [name for name in needs if free[name] < needs[name]]
+        if not held and (late or not all_cores or free["CPU"] == _sum(nodes, "CPU")):
+            return nodes
+        if late:
+            name = held[0]
+            raise ResourceError(
+                f"other work holds this Ray's {name}s ({needs[name]} asked for, {free[name]} free)"
+            )
+        time.sleep(0.05)
+
+
+def _sum(nodes: list[Node], name: str) -> int:
+    return sum(int(node.total.get(name, 0)) for node in nodes)
+
+
+def _too_many(name: str, asked: int, found: float) -> ResourceError:
+    what = "workers: each needs a CPU core" if name == "CPU" else "GPUs"
+    return ResourceError(f"too many {what} ({asked} asked for, {found:.0f} found)")

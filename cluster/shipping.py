@@ -1,0 +1,67 @@
+"""Get the driver's code to its actors, on machines that share no disk with it."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+import sys
+import zipfile
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "ARROW_IO_THREADS"], "1"
+)
+_COMPILED = (".nbi", ".nbc")  # numba's, which may spare a node with the same CPU half a minute
+
+
+def search_path() -> str:
+    """As PYTHONPATH, it makes another process find modules exactly where this one does."""
+    return os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+
+
+class Code:
+    """`cluster`, `models` and the caller's own top-level `packages`."""
+
+    def __init__(self, packages: Sequence[str]) -> None:
+        self._packages = sorted({"cluster", "models", *packages})
+
+    def runtime_env(self, node: str) -> dict[str, Any]:
+        """For an actor on this node. It adds to whatever environment the Ray job has."""
+        import ray
+        from ray._private.runtime_env import packaging
+
+        context = ray.get_runtime_context()
+        if node == context.get_node_id():
+            return {"env_vars": ONE_THREAD | {"PYTHONPATH": search_path()}}
+        packaging.pin_runtime_env_uri(self._uri)  # Ray deletes an archive that no actor uses
+        if not packaging.package_exists(self._uri):
+            packaging.upload_package_to_gcs(self._uri, self._archive())
+        return {"env_vars": ONE_THREAD, "py_modules": [self._uri, *context.runtime_env.get("py_modules", [])]}
+
+    @cached_property
+    def _uri(self) -> str:
+        """Named by the sources alone, so that a node keeps its copy, and what it has compiled there."""
+        digest = hashlib.sha256()
+        for name, path in self._files():
+            if path.suffix not in _COMPILED:
+                digest.update(name.encode() + hashlib.sha256(path.read_bytes()).digest())
+        return f"gcs://_ray_pkg_{digest.hexdigest()[:16]}.zip"
+
+    def _archive(self) -> bytes:
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, path in self._files():
+                archive.writestr(name, path.read_bytes())
+        return content.getvalue()
+
+    def _files(self) -> Iterator[tuple[str, Path]]:
+        for package in self._packages:
+            for folder in map(Path, import_module(package).__path__):
+                for path in sorted(folder.rglob("*")):
+                    if path.is_file() and ("__pycache__" not in path.parts or path.suffix in _COMPILED):
+                        yield path.relative_to(folder.parent).as_posix(), path
