@@ -38,8 +38,14 @@ available_node_types:
       InstanceMarketOptions: {MarketType: spot}  # a node that is taken back costs only its work in flight
 
 file_mounts:
-  ~/planner-source: .
-rsync_exclude: [.git, .venv, /data, /runs, __pycache__]
+  ~/planner-source/planner: planner
+  ~/planner-source/cluster: cluster
+  ~/planner-source/models: models
+  ~/planner-source/setup.cfg: setup.cfg
+  ~/planner-source/pyproject.toml: pyproject.toml
+  ~/planner-source/README.md: README.md
+  ~/planner-source/LICENSE: LICENSE
+rsync_exclude: [__pycache__]
 
 setup_commands:
   - test -x ~/planner-venv/bin/pip || (sudo apt-get update && sudo apt-get install -y python3-venv && python3 -m venv ~/planner-venv)

@@ -19,8 +19,14 @@ auth:
 # Local paths are relative to the folder that you run `ray up` in. Every node gets these, so send
 # data sets and models with `ray rsync-up`, which reaches the head alone.
 file_mounts:
-  ~/planner-source: .
-rsync_exclude: [.git, .venv, /data, /runs, __pycache__]
+  ~/planner-source/planner: planner
+  ~/planner-source/cluster: cluster
+  ~/planner-source/models: models
+  ~/planner-source/setup.cfg: setup.cfg
+  ~/planner-source/pyproject.toml: pyproject.toml
+  ~/planner-source/README.md: README.md
+  ~/planner-source/LICENSE: LICENSE
+rsync_exclude: [__pycache__]
 
 setup_commands:
   - test -d ~/planner-venv || python3 -m venv ~/planner-venv
