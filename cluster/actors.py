@@ -1,4 +1,4 @@
-"""The two kinds of actor. Torch is imported only by those that run the network."""
+"""The two kinds of actor. Only those that run the network import it, as that may mean torch."""
 
 from __future__ import annotations
 

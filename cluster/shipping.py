@@ -8,6 +8,7 @@ import os
 import sys
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Any
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "ARROW_IO_THREADS"], "1"
 )
-_COMPILED = (".nbi", ".nbc")  # numba's, which may spare a node with the same CPU half a minute
+_COMPILED = ".nbc"  # machine code, which spares a node with the same CPU the compiling
 
 
 def search_path() -> str:
@@ -48,7 +49,7 @@ class Code:
         """Named by the sources alone, so that a node keeps its copy, and what it has compiled there."""
         digest = hashlib.sha256()
         for name, path in self._files():
-            if path.suffix not in _COMPILED:
+            if path.suffix != _COMPILED:
                 digest.update(name.encode() + hashlib.sha256(path.read_bytes()).digest())
         return f"gcs://_ray_pkg_{digest.hexdigest()[:16]}.zip"
 
@@ -56,12 +57,13 @@ class Code:
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
             for name, path in self._files():
-                archive.writestr(name, path.read_bytes())
+                with suppress(FileNotFoundError):  # another process has just compiled, and tidied up
+                    archive.writestr(name, path.read_bytes())
         return content.getvalue()
 
     def _files(self) -> Iterator[tuple[str, Path]]:
         for package in self._packages:
             for folder in map(Path, import_module(package).__path__):
                 for path in sorted(folder.rglob("*")):
-                    if path.is_file() and ("__pycache__" not in path.parts or path.suffix in _COMPILED):
+                    if path.is_file() and ("__pycache__" not in path.parts or path.suffix == _COMPILED):
                         yield path.relative_to(folder.parent).as_posix(), path

@@ -6,14 +6,15 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from models.inference import FrozenNetwork
-from models.network import Weights
+from models.frozen import freeze
+
+if TYPE_CHECKING:
+    from models.network import Weights
 
 __all__ = ["ModelServer"]
 
@@ -45,15 +46,15 @@ class ModelServer:
 
     def __init__(self, weights: Weights, gpu: bool = True, half: bool = False) -> None:
         """Run on CUDA if `gpu` allows it and torch finds a GPU, else on the CPU; with `half`, in 16 bits."""
-        self.device = "cuda" if gpu and torch.cuda.is_available() else "cpu"
-        self._dtype = torch.float16 if half else torch.float32
+        self.device = "cuda" if gpu and _has_cuda() else "cpu"
+        self._half = half
         self._waiting: deque[_Request] = deque()
         self._turn = threading.Lock()
         self.set_weights(weights)
 
     def set_weights(self, weights: Weights) -> None:
         """Use `weights` from the next pass on."""
-        network = FrozenNetwork(weights, self.device, self._dtype)
+        network = freeze(weights, self.device, self._half)
         with self._turn:
             self._network = network
 
@@ -95,3 +96,9 @@ class ModelServer:
 
     def _forward(self, batches: list[Rows]) -> Rows:
         return self._network(*batches)
+
+
+def _has_cuda() -> bool:
+    import torch  # takes seconds, and the usual network needs none of it on a CPU
+
+    return torch.cuda.is_available()

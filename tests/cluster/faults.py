@@ -1,6 +1,6 @@
 """Kill parts of a run on two nodes at random, and compare its tables with an unbroken run's.
 
-    python -m tests.cluster.faults [KILLS] [SEED]
+python -m tests.cluster.faults [KILLS] [SEED]
 """
 
 import random
@@ -107,7 +107,9 @@ def main(kills=30, seed=0):
         cluster.head.run(f"{token} && ray start --head --include-dashboard=false {NODE}")
         cluster.worker.run(f"{token} && {START_WORKER}")
         victim = survive(cluster, kinds, rng)
-        print(f"Killed: {dict(Counter(kinds))}. The drivers reported {victim.log().count('Lost ')} lost actors.")
+        print(
+            f"Killed: {dict(Counter(kinds))}. The drivers reported {victim.log().count('Lost ')} lost actors."
+        )
         print(f"{victim.finished * EPISODES:,} episodes, each once, in the same bytes as an unbroken run's.")
 
 

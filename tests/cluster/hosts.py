@@ -150,7 +150,17 @@ def hosts(folder):
         laptop, *nodes = started
         laptop.run("ip link add eth0 type bridge")
         for node in nodes:
-            pair = [node.name, "netns", laptop.init.pid, "type", "veth", "peer", "eth0", "netns", node.init.pid]
+            pair = [
+                node.name,
+                "netns",
+                laptop.init.pid,
+                "type",
+                "veth",
+                "peer",
+                "eth0",
+                "netns",
+                node.init.pid,
+            ]
             inside = ["nsenter", f"--target={laptop.init.pid}", "--net"]
             subprocess.run([*inside, "ip", "link", "add", *map(str, pair)], check=True)
             laptop.run(f"ip link set {node.name} master eth0 up")

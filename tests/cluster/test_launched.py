@@ -41,7 +41,9 @@ def test_ray_submit_flies_on_both_nodes_and_the_results_come_home(cluster):
     laptop = cluster.laptop
     cluster.worker.run("python -c 'import planner.run'", status=1)
     laptop.run("ray rsync-up cluster.yaml study/ '~/'")
-    printed = laptop.run(f"ray submit cluster.yaml {ROOT}/cluster/submit.py -- run --config first.toml --out first")
+    printed = laptop.run(
+        f"ray submit cluster.yaml {ROOT}/cluster/submit.py -- run --config first.toml --out first"
+    )
     laptop.run("ray rsync-down cluster.yaml '~/first' .")
 
     assert "2 workers on 2 nodes" in printed and "Warning" not in printed
