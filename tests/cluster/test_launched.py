@@ -53,9 +53,8 @@ def test_ray_submit_flies_on_both_nodes_and_the_results_come_home(cluster):
 
 def test_a_ray_job_gives_the_same_tables_and_warns_of_its_temporary_folder(cluster):
     job = "python -m planner run --config first.toml --inference actor --json --out lost"
-    printed = cluster.head.run(
-        f"mkdir job && cp first.toml *.stl job && ray job submit --address http://127.0.0.1:8265 --working-dir job -- {job}"
-    )
+    cluster.head.run("mkdir job && cp first.toml *.stl job")
+    printed = cluster.head.run(f"ray job submit --address http://127.0.0.1:8265 --working-dir job -- {job}")
     assert "a temporary folder that may be deleted" in printed
     (report,) = (json.loads(line) for line in printed.splitlines() if line.startswith("{"))
     assert (report["nodes"], report["inference"]) == (2, "actor")

@@ -1,4 +1,4 @@
-"""On the test hosts, Ray learns its own address from its route to the head, instead of to a public address."""
+"""On the test hosts, Ray learns its own address from its route to the head, and not to a public address."""
 
 import os
 import sys
