@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from models.mlp_pass import MlpPass
 from models.network import Weights
+from models.paths.design import design_of
+from models.paths.network import PathNetwork
 
 __all__ = ["FrozenNetwork"]
 
@@ -25,6 +27,18 @@ class TilePass(Protocol):
         """Write the outputs for `values` (tile, inputs) into `out` (tile, outputs)."""
 
 
+class PathPass:
+    def __init__(self, weights: Weights, device: torch.device) -> None:
+        self._network = PathNetwork.from_weights(weights).to(device).requires_grad_(False)
+        design = self._network.design
+        self.inputs, self.outputs = design.inputs, design.outputs
+        # A TCN's row costs up to a millisecond of a core, so it can afford little padding.
+        self.tile = 512 if device.type == "cuda" else 8 if design.channels > 128 else 64
+
+    def __call__(self, values: torch.Tensor, out: torch.Tensor) -> None:
+        out.copy_(self._network(values))
+
+
 class FrozenNetwork:
     """The forward pass of whatever network `weights` describes, computed on `device` in `dtype`.
 
@@ -33,18 +47,26 @@ class FrozenNetwork:
     """
 
     def __init__(self, weights: Weights, device: str = "cpu", dtype: torch.dtype = torch.float32) -> None:
-        self._device, self._dtype = torch.device(device), dtype
-        self._pass: TilePass = MlpPass(weights, self._device, dtype)
+        """A path network keeps float32 whatever the `dtype`: its rows are positions, where metres count."""
+        self._device, paths = torch.device(device), design_of(weights) is not None
+        self._dtype = torch.float32 if paths else dtype
+        self._pass: TilePass = (
+            PathPass(weights, self._device) if paths else MlpPass(weights, self._device, dtype)
+        )
         self.inputs, self.outputs, self.tile = self._pass.inputs, self._pass.outputs, self._pass.tile
 
     def __call__(self, *batches: Rows) -> Rows:
         """The rows of all `batches` in order, each (B, inputs), to (sum of B, outputs)."""
         rows, tile = sum(map(len, batches)), self.tile
+        pinned = self._device.type == "cuda"  # page-locked, so that the copies run at the bus's speed
         # Torch allocates these, because kernels also depend on the alignment of their operands.
-        padded = torch.zeros(rows + -rows % tile, self.inputs, dtype=torch.float32)
+        padded = torch.zeros(rows + -rows % tile, self.inputs, dtype=torch.float32, pin_memory=pinned)
         np.concatenate(batches, out=padded.numpy()[:rows])
-        inputs = padded.to(self._device, self._dtype)
+        inputs = padded.to(self._device, non_blocking=pinned).to(self._dtype)
         outputs = inputs.new_empty(len(padded), self.outputs)
         for start in range(0, rows, tile):
             self._pass(inputs[start : start + tile], outputs[start : start + tile])
-        return outputs[:rows].to("cpu", torch.float32).numpy()
+        answers = outputs[:rows].float()
+        if pinned:
+            answers = torch.empty(answers.shape, dtype=torch.float32, pin_memory=True).copy_(answers)
+        return answers.numpy()

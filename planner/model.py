@@ -17,15 +17,20 @@ from numpy.typing import NDArray
 
 from models import checkpoint
 from models.network import PolicyValueNetwork, Weights
+from models.paths.design import Design, design_of
+from models.paths.network import PathNetwork
 from planner.errors import InputError
 from planner.files.atomic import replacing
 from planner.flight import habits
+from planner.flight.airport import GOALS
 from planner.flight.observation import FEATURES
 from planner.flight.primitives import Primitives
+from planner.paper.cost_map import CostMap, check_cost_map
 
 __all__ = ["Model", "load_model", "save_model"]
 
-KIND, FORMAT = "planner model", 1
+KIND, FORMAT = "planner model", 2
+POLICY_FORMAT = 1  # still enough for a policy and value network, which earlier releases can then open
 SHIPPED = Path(__file__).with_name("kbtp.pt")
 
 
@@ -38,6 +43,13 @@ class Model:
     """False for a cloned network, whose values have never met a failure."""
     card: dict[str, Any]
     """How it was made."""
+    cost_map: CostMap | None = None
+    """For the paper's search."""
+
+    @cached_property
+    def design(self) -> Design | None:
+        """That of a network that predicts paths, or None for a policy and value network."""
+        return design_of(self.weights)
 
     @cached_property
     def digest(self) -> str:
@@ -46,6 +58,8 @@ class Model:
         digest.update(self.habits.tobytes())
         for name in sorted(self.weights):
             digest.update(self.weights[name].tobytes())
+        if self.cost_map is not None:
+            digest.update(self.cost_map.tobytes())
         return digest.hexdigest()[:16]
 
     def to_content(self) -> dict[str, Any]:
@@ -55,6 +69,7 @@ class Model:
             "habits": torch.tensor(self.habits),
             "self_played": self.self_played,
             "card": self.card,
+            **({} if self.cost_map is None else {"cost_map": torch.tensor(self.cost_map)}),
         }
 
     @classmethod
@@ -62,15 +77,30 @@ class Model:
         """Raises ValueError, or whatever a missing part leads to, unless the parts fit together."""
         weights = {name: tensor.float().numpy() for name, tensor in content["weights"].items()}
         primitives, self_played = Primitives(**content["primitives"]), bool(content["self_played"])
-        model = cls(weights, primitives, content["habits"].numpy(), self_played, dict(content["card"]))
-        outputs = PolicyValueNetwork.from_weights(weights)(torch.ones(1, FEATURES))
-        if outputs.shape != (1, len(model.primitives) + 1):
-            raise ValueError("the network does not fit the primitives")
-        if not all(np.isfinite(array).all() for array in weights.values()):
-            raise ValueError("some weights are not finite")
-        if model.habits.shape != habits.SHAPE or model.habits.dtype != np.uint8:
-            raise ValueError("the table of pilots' habits has the wrong shape")
+        cost_map = content["cost_map"].numpy() if "cost_map" in content else None
+        model = cls(
+            weights, primitives, content["habits"].numpy(), self_played, dict(content["card"]), cost_map
+        )
+        model._check()
         return model
+
+    def _check(self) -> None:
+        if not all(np.isfinite(array).all() for array in self.weights.values()):
+            raise ValueError("some weights are not finite")
+        if self.design:
+            PathNetwork.from_weights(self.weights)
+            if self.design.goals not in (0, len(GOALS)) or self.cost_map is None:
+                raise ValueError("the network's goals are unknown ones, or its cost map is missing")
+            fits = self.design.step_s <= self.primitives.seconds
+        else:
+            outputs = PolicyValueNetwork.from_weights(self.weights)(torch.ones(1, FEATURES))
+            fits = outputs.shape == (1, len(self.primitives) + 1)
+        if not fits:
+            raise ValueError("the network does not fit the primitives")
+        if self.habits.shape != habits.SHAPE or self.habits.dtype != np.uint8:
+            raise ValueError("the table of pilots' habits has the wrong shape")
+        if self.cost_map is not None:
+            check_cost_map(self.cost_map)
 
 
 def load_model(path: str | Path | None = None) -> Model:
@@ -93,4 +123,4 @@ def blaming(path: Path) -> Iterator[None]:
 
 def save_model(model: Model, path: str | Path) -> None:
     with replacing(path) as temporary:
-        checkpoint.save(temporary, KIND, FORMAT, model.to_content())
+        checkpoint.save(temporary, KIND, FORMAT if model.design else POLICY_FORMAT, model.to_content())

@@ -1,4 +1,4 @@
-"""Behaviour cloning: a first model from recorded pilots."""
+"""A first model from recorded pilots, by any of the methods."""
 
 from __future__ import annotations
 
@@ -6,20 +6,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from tqdm import trange
 
 from models.training import Examples, Trainer, new_weights, one_thread
 from planner.data import examples
-from planner.data.dataset import load_dataset
-from planner.data.demonstrations import demonstrations
+from planner.data.dataset import choose_airport, load_dataset
+from planner.data.demonstrations import Demonstrations, demonstrations
 from planner.data.flights import find_flights
 from planner.errors import InputError
 from planner.files.atomic import check_writable
-from planner.flight.airport import KBTP
 from planner.flight.observation import FEATURES, OWN_RULE_FEATURES
-from planner.flight.primitives import LIBRARIES
+from planner.flight.primitives import LIBRARIES, Primitives
 from planner.flight.rulebook import Rulebook
 from planner.model import Model, save_model
+from planner.paper.cost_map import fit_cost_map
+from planner.prediction.train import Trained, train_paths
 from planner.settings import TrainSettings
 
 __all__ = ["train"]
@@ -30,7 +32,7 @@ LEARNING_RATE = 0.003
 
 
 def train(settings: TrainSettings) -> Model:
-    """Clone a model and save it."""
+    """Train a model and save it."""
     check_writable(Path(settings.out))
     model = clone(settings)
     save_model(model, settings.out)
@@ -38,12 +40,36 @@ def train(settings: TrainSettings) -> Model:
 
 
 def clone(settings: TrainSettings) -> Model:
-    flights = find_flights(load_dataset(settings.data, KBTP, split="train").scenes, KBTP)
-    rulebook, primitives = Rulebook(KBTP), LIBRARIES[settings.primitives]
-    shown = demonstrations(flights, KBTP, rulebook)
-    if not shown.flights:
-        raise InputError(f"{settings.data}: none of the {len(flights)} flights to train on keeps the rules")
+    airport = choose_airport(settings.airport, settings.data)
+    scenes = load_dataset(settings.data, airport, split="train").scenes
+    flights, rulebook = find_flights(scenes, airport), Rulebook(airport)
+    primitives, shown = LIBRARIES[settings.primitives], demonstrations(flights, airport, rulebook)
     habits = examples.habits_of(shown)
+    if settings.algo != "bc":
+        weights, about = train_paths(scenes, airport, settings)
+    elif shown.flights:
+        weights, about = _train_policy(shown, habits, primitives, rulebook, settings)
+    else:
+        raise InputError(f"{settings.data}: none of the {len(flights)} flights to train on keeps the rules")
+    card = {
+        "algo": settings.algo,
+        "data": Path(settings.data).resolve().name,
+        "airport": airport.name,
+        "flights_found": len(flights),
+        "steps": settings.steps,
+        "seed": settings.seed,
+        **about,
+    }
+    return Model(weights, primitives, habits, self_played=False, card=card, cost_map=fit_cost_map(scenes))
+
+
+def _train_policy(
+    shown: Demonstrations,
+    habits: NDArray,
+    primitives: Primitives,
+    rulebook: Rulebook,
+    settings: TrainSettings,
+) -> Trained:
     values, rng = examples.returns_to_go(shown, habits), np.random.default_rng(settings.seed)
 
     def batches() -> Iterator[tuple[Examples, float]]:
@@ -56,13 +82,5 @@ def clone(settings: TrainSettings) -> Model:
     trainer = Trainer(weights)
     with one_thread():
         losses = trainer.fit(batches())
-    card = {
-        "algo": settings.algo,
-        "data": Path(settings.data).resolve().name,
-        "flights_found": len(flights),
-        "flights_cloned": shown.flights,
-        "steps": settings.steps,
-        "seed": settings.seed,
-        "mean_policy_kl": round(losses.policy_kl, 4),
-    }
-    return Model(trainer.network.weights(), primitives, habits, self_played=False, card=card)
+    about = {"flights_cloned": shown.flights, "mean_policy_kl": round(losses.policy_kl, 4)}
+    return trainer.network.weights(), about

@@ -1,4 +1,4 @@
-"""Clone a model from the pilots of a data set's train split."""
+"""Train a model on the pilots of a data set's train split."""
 
 from __future__ import annotations
 
@@ -21,6 +21,9 @@ def execute(arguments: argparse.Namespace) -> int:
     model = train(settings)
     if arguments.json:
         print(json.dumps({"out": settings.out, "model": model.digest, **model.card}))
+    elif model.design:
+        windows, error = model.card["windows"], model.card["training_error_km"]
+        print(f"Trained {settings.out} on {windows:,} windows, to an error of {error:.3f} km on those")
     else:
         cloned, found = model.card["flights_cloned"], model.card["flights_found"]
         print(f"Cloned the {cloned:,} of {found:,} flights that keep the rules into {settings.out}")

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from planner.errors import InputError
 from planner.settings.fields import Checked, setting
 
 MOST_SIMULATIONS = 100_000
 ROOTS = ("puct", "gumbel")
+PAPER_HUCT = 4000.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,3 +19,21 @@ class HowToSearch(Checked):
     )
     root: str = setting("puct", str, "how the root shares out its simulations", choices=ROOTS)
     guidance: float = setting(1.0, float, "the weight of the STL guidance; 0 turns it off", within=(0, 10))
+    search: str = setting(
+        "standard", str, "whose leaf values, return and STL guidance to use", choices=("standard", "paper")
+    )
+    cpuct: float | None = setting(
+        None, float, "the weight of the prior (default: 1, or 2.5 for a cloned model)", within=(0, 10**6)
+    )
+    huct: float = setting(PAPER_HUCT, float, "the weight of the paper's STL term", within=(0, 10**6))
+    blind: bool = setting(False, bool, "hide the rules from the search; flights are still scored by them")
+    time_limit: int | None = setting(
+        None, int, "seconds after which a flight begins no new move (default: 620)", within=(1, 620)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.search == "paper" and (self.root != "puct" or self.guidance != 1):
+            raise InputError("--search paper takes no --root or --guidance; --huct weighs its STL term")
+        if self.search != "paper" and self.huct != PAPER_HUCT:
+            raise InputError("--huct needs --search paper")

@@ -1,0 +1,1 @@
+"""Predict where recorded aircraft go next: windows of tracks, training on them, and the published score."""

@@ -1,0 +1,113 @@
+"""Train the networks that predict paths: the paper's TCN, its GoalGAIL, and the social predictor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from tqdm import trange
+
+from models.network import Weights
+from models.paths.design import HORIZON_S, OBSERVED, Design
+from models.paths.network import PathNetwork, Predictor
+from models.paths.training import Recorded, fit, repeatable
+from planner.data.dataset import Scene
+from planner.errors import InputError
+from planner.flight.airport import GOALS, RING_KM, Airport
+from planner.prediction.examples import disguised, single_aircraft
+from planner.prediction.goalgail import HOP_S, Demonstrator, refine
+from planner.prediction.windows import Windows, cut_windows
+from planner.settings import TrainSettings
+
+TCN_BATCH, TCN_RATE = 32, 0.001
+SOCIAL_BATCH, SOCIAL_RATE = 160, 0.003
+# The edge of coverage is ragged and off-centre, so a circle is drawn a little inside most of it.
+EDGE_QUANTILE, INSIDE_EDGE = 0.98, 0.9
+
+Trained = tuple[Weights, dict[str, Any]]
+"""With what the model's card should say of the training."""
+
+
+def train_paths(scenes: Sequence[Scene], airport: Airport, settings: TrainSettings) -> Trained:
+    design, rng = _design(scenes, airport, settings), np.random.default_rng(settings.seed)
+    if settings.algo == "social":
+        ahead, level = HORIZON_S, None
+    else:
+        # These two are meant to fly. So they see true heights, and the aircraft that are about to land or
+        # to leave, which never stay for a whole window.
+        ahead, level = HOP_S, design.level_km
+    windows = cut_windows(scenes, OBSERVED, ahead, level)
+    if not len(windows):
+        raise InputError(f"{settings.data}: no aircraft is recorded for {OBSERVED + ahead} seconds in a row")
+    with repeatable(settings.seed):
+        members = [Predictor(design) for _ in range(design.members)]
+        method = {"tcn": _tcn, "goalgail": _goalgail, "social": _social}[settings.algo]
+        about = method(members, windows, airport, settings, rng)
+    return PathNetwork(design, members).weights(), {"windows": len(windows), **about}
+
+
+def _design(scenes: Sequence[Scene], airport: Airport, settings: TrainSettings) -> Design:
+    middle = airport.runway_km / 2
+    distances = np.concatenate([np.hypot(s.position[:, 0] - middle, s.position[:, 1]) for s in scenes])
+    reach = INSIDE_EDGE * np.quantile(distances, EDGE_QUANTILE)
+    design = Design(
+        step_s=5,
+        middle_km=middle,
+        reach_km=float(np.clip(reach, airport.runway_km, RING_KM - middle)),
+        level_km=float(np.median([scene.field_level for scene in scenes])),
+    )
+    if settings.channels:
+        design = replace(design, channels=settings.channels, levels=settings.levels, kernel=settings.kernel)
+    if settings.algo == "goalgail":
+        return replace(design, goals=len(GOALS), depth=2)
+    if settings.algo == "social":
+        futures, latent = (5, 128) if settings.decoder == "cvae" else (12, 0)
+        return replace(
+            design, step_s=10, others=3, depth=3, futures=futures, latent=latent, members=settings.members
+        )
+    return design
+
+
+def _tcn(
+    members: list[Predictor], windows: Windows, _: Airport, settings: TrainSettings, rng: np.random.Generator
+) -> dict[str, Any]:
+    def draw() -> Recorded:
+        return single_aircraft(windows, rng.integers(len(windows.now), size=TCN_BATCH), members[0].design)
+
+    return _fit(members, draw, settings.steps, TCN_RATE)
+
+
+def _goalgail(
+    members: list[Predictor],
+    windows: Windows,
+    airport: Airport,
+    settings: TrainSettings,
+    rng: np.random.Generator,
+) -> dict[str, Any]:
+    pilots = Demonstrator(windows, members[0].design, airport, str(settings.data))
+    about = _fit(members, lambda: pilots.draw(TCN_BATCH, rng), settings.steps, TCN_RATE)
+    return about | refine(members[0], pilots, settings.rounds, rng)
+
+
+def _social(
+    members: list[Predictor],
+    windows: Windows,
+    airport: Airport,
+    settings: TrainSettings,
+    rng: np.random.Generator,
+) -> dict[str, Any]:
+    count, rate = (TCN_BATCH, TCN_RATE) if settings.channels else (SOCIAL_BATCH, SOCIAL_RATE)
+    return _fit(
+        members, lambda: disguised(windows, count, members[0].design, airport, rng), settings.steps, rate
+    )
+
+
+def _fit(members: list[Predictor], draw: Callable[[], Recorded], steps: int, rate: float) -> dict[str, Any]:
+    errors = []
+    for number, member in enumerate(members, start=1):
+        label = f"fitting {number} of {len(members)}"
+        batches = (draw() for _ in trange(steps, desc=label, unit="step", disable=None, leave=False))
+        errors.append(fit(member, batches, steps, rate))
+    return {"training_error_km": round(float(np.mean(errors)), 4)}
