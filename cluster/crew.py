@@ -200,7 +200,7 @@ class Crew:
         if isinstance(item, Failure):
             yield from backlog.take_back(ticket, item.error(), worker.node.id, died=False)
             return
-        ticket.delivered, ticket.failures = ticket.delivered + 1, 0
+        ticket.deliver()
         self._streams[stream] = ticket, worker
         self._load.nodes.add(worker.node.id)
         yield item

@@ -45,6 +45,9 @@ class Ticket:
     """Since its last item."""
     failed_on: str | None = None
 
+    def deliver(self) -> None:
+        self.delivered, self.failures = self.delivered + 1, 0
+
 
 class Backlog:
     """The jobs to start. Those that have failed come first, and others are drawn only when needed."""

@@ -8,11 +8,15 @@ import sys
 import numpy as np
 import pandas as pd
 import psutil
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
 from cluster.local import local_ray
 from planner.model import load_model
-from tests.cli.harness import contents, one_crew, refusal, succeed
+from planner.plan import flight_plan
+from tests.cli.crashing import CrashingPlan
+from tests.cli.harness import contents, one_crew, planner, refusal, succeed
 
 EPISODES, SIMS = 24, 8
 FLAGS = ["--episodes", EPISODES, "--sims", SIMS, "--seed", 5]
@@ -208,6 +212,38 @@ def test_resuming_keeps_what_was_flown_and_ends_as_an_unbroken_run(first, tmp_pa
     succeed("run", *FLAGS, "--iterations", 2, "--resume", "--out", tmp_path)
     assert before.items() <= contents(tmp_path).items()  # timings too, so nothing was flown again
     assert contents(tmp_path, without=TIMED) == contents(first, without=TIMED)
+
+
+def crash(monkeypatch, **episodes):
+    monkeypatch.setattr(
+        "planner.fleet.flight_plan", lambda *given: CrashingPlan(flight_plan(*given), **episodes)
+    )
+
+
+@pytest.mark.parametrize(
+    ("how", "reason"),
+    [("raising", "ZeroDivisionError: no lift"), pytest.param("dying", "crashed", marks=pytest.mark.slow)],
+)
+def test_an_episode_that_always_crashes_is_reported_and_the_others_are_flown(
+    first, how, reason, tmp_path, monkeypatch
+):
+    crash(monkeypatch, **{how: {3}})
+    assert "Crashed each time: 1" in succeed("run", *FLAGS, "--out", tmp_path)
+    for name in "episodes", "trajectories", "rules":
+        ours, whole = (pq.read_table(run / name / "iteration=0") for run in (tmp_path, first))
+        assert ours.filter(pc.field("episode") != 3) == whole.filter(pc.field("episode") != 3)
+    crashed = table(tmp_path, "episodes").loc[3]
+    assert (crashed["outcome"], crashed["success"], crashed["stl_satisfied"]) == ("error", False, False)
+    [error] = table(tmp_path, "errors").itertuples()
+    assert error.episode == 3 and reason in error.reason
+
+
+def test_a_fault_that_strikes_many_episodes_ends_the_run(tmp_path, monkeypatch):
+    crash(monkeypatch, raising=set(range(5, EPISODES)))
+    status, out, err = planner("run", *FLAGS, "--out", tmp_path)
+    assert (status, out) == (1, "")
+    assert err.endswith("episodes crashed each time, the last with ZeroDivisionError: no lift\n")
+    assert not (tmp_path / "episodes").exists()
 
 
 def test_resuming_a_finished_run_reports_it_without_a_crew(first, tmp_path, monkeypatch):

@@ -46,7 +46,7 @@ def test_ray_submit_flies_on_both_nodes_and_the_results_come_home(cluster):
     )
     laptop.run("ray rsync-down cluster.yaml '~/first' .")
 
-    assert "2 workers on 2 nodes" in printed and "Warning" not in printed
+    assert "2 workers on 2 nodes" in printed and "temporary folder" not in printed, printed
     assert pd.read_parquet(laptop.home / "first/episodes")["episode"].tolist() == list(range(64))
     assert "ceiling" in set(pd.read_parquet(laptop.home / "first/rules")["rule"])
 

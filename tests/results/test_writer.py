@@ -1,11 +1,15 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from planner.errors import InputError
+from planner.results.iteration import SPAN
 from planner.results.writer import RunWriter
 from tests.results.runs import DESCRIPTION, piece, snapshot, write_run
 
@@ -125,3 +129,68 @@ def test_a_kill_at_any_step_leaves_whole_iterations_and_resumes(tmp_path, monkey
         finished = [path.name for path in killed.glob("episodes/*")]
         assert all(name in visible for name in unbroken if any(part in name for part in finished))
         assert snapshot(write_run(killed, 2, resume=bool(finished))) == unbroken
+
+
+def test_a_setting_that_an_older_run_lacks_counts_as_its_default(tmp_path):
+    run = write_run(tmp_path / "run")
+    later = changed(gust=0.0) | {"airport": {"runway_km": 1.45, "latitude": 40.8}, "traffic": None}
+    with RunWriter(run, later, resume=True, defaults={"gust": 0.0}) as writer:
+        assert writer.finished == 1
+    with pytest.raises(InputError, match=r"settings\.gust was 0\.0 and is now 2\.0$"):
+        RunWriter(run, changed(gust=2.0), resume=True, defaults={"gust": 0.0}).__enter__()
+
+
+def test_run_json_is_left_as_it_was_until_work_goes_on(tmp_path):
+    before = snapshot(write_run(tmp_path))
+    with RunWriter(tmp_path, changed(iterations=9, workers=99), resume=True):
+        assert snapshot(tmp_path) == before
+
+
+def write_long(out, pieces, resume=False):
+    """An iteration of two spans and a bit. Returns where it began."""
+    with RunWriter(out, DESCRIPTION, resume) as writer, writer.iteration(writer.finished) as iteration:
+        for first in range(iteration.first, pieces * 1024, 1024):
+            iteration.add(piece(first, 1024), first, 1024)
+        if pieces == 9:
+            iteration.finish({})
+        return iteration.first
+
+
+def test_a_stopped_iteration_goes_on_after_its_whole_spans(tmp_path):
+    write_long(tmp_path / "unbroken", 9)
+    write_long(tmp_path / "run", 6)
+    assert not (tmp_path / "run/episodes").exists()
+    assert_refused_untouched(tmp_path / "run", "already holds a run")
+    assert_refused_untouched(tmp_path / "run", "sims was 50", resume=True, description=changed(sims=9))
+    assert write_long(tmp_path / "run", 9, resume=True) == SPAN
+    assert snapshot(tmp_path / "run") == snapshot(tmp_path / "unbroken")
+
+
+FILL_THE_DISK = """
+import shutil, sys
+from pathlib import Path
+from tests.results.runs import write_run
+
+run, copy = Path(sys.argv[1]), sys.argv[2]
+try:
+    write_run(run, iterations=999, episodes=1500)
+except OSError as error:
+    print(error)
+shutil.copytree(run, copy)
+"""
+
+
+def test_a_full_disk_leaves_the_finished_iterations_readable_and_resumes(tmp_path):
+    (tmp_path / "small").mkdir()
+    script = 'mount -t tmpfs -o size=1m none "$1" && exec "$0" -c "$3" "$1/run" "$2"'
+    namespace = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.call([*namespace, "true"]):
+        pytest.skip("needs the right to make a mount namespace")
+    run = tmp_path / "run"
+    command = [*namespace, "sh", "-c", script, sys.executable, tmp_path / "small", run, FILL_THE_DISK]
+    assert "No space left" in subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
+    finished = pd.read_parquet(run / "episodes")["iteration"].nunique()
+    assert finished > 1 and snapshot(run) == snapshot(write_run(tmp_path / "whole", finished, 1500))
+    assert (
+        len(pd.read_parquet(write_run(run, finished + 1, 1500, resume=True) / "iterations")) == finished + 1
+    )

@@ -1,0 +1,81 @@
+"""Waiting for nodes, with a made-up cluster and clock. test_launched.py does it on a real one."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from cluster import ResourceError, resources
+from cluster.resources import JOINING_SECONDS, Node, Outlook, await_resources
+
+LAUNCHERS = Path(resources.__file__).parent
+
+
+def launcher(name):
+    """The file as `ray up` leaves it on the head."""
+    from ray.autoscaler._private.util import prepare_config
+
+    return prepare_config(yaml.safe_load((LAUNCHERS / name).read_text()))
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    """A node of 16 cores joins at each second in `joins`."""
+    state = SimpleNamespace(now=0.0, joins=[0])
+
+    def sleep(seconds):
+        state.now += seconds
+
+    def live_nodes():
+        return [Node(str(t), "host", {"CPU": 16}, {"CPU": 16}) for t in state.joins if t <= state.now]
+
+    monkeypatch.setattr(resources, "time", SimpleNamespace(monotonic=lambda: state.now, sleep=sleep))
+    monkeypatch.setattr(resources, "live_nodes", live_nodes)
+    return state
+
+
+@pytest.mark.parametrize(
+    ("name", "outlook"),
+    [("machines.yaml", Outlook(3, 3)), ("aws.yaml", Outlook(3, 9, {"CPU": 128, "GPU": 1}))],
+)
+def test_a_launcher_file_fits_rays_schema_and_tells_what_will_join(name, outlook, monkeypatch):
+    from ray.autoscaler._private.util import validate_config
+
+    monkeypatch.chdir(LAUNCHERS.parent)
+    config = launcher(name)
+    validate_config(config)
+    assert all(Path(source).exists() for source in config["file_mounts"].values())
+    assert Outlook.from_launcher(config) == outlook
+
+
+def test_by_default_the_promised_nodes_are_waited_for(cluster):
+    cluster.joins = [0, 40, 90]
+    assert len(await_resources(None, None, None, Outlook(3, 3))) == 3
+    assert cluster.now == 90
+
+
+def test_a_promised_node_that_never_comes_does_not_stop_the_run(cluster, caplog):
+    assert len(await_resources(None, None, None, Outlook(3, 3))) == 1
+    assert cluster.now == JOINING_SECONDS and "Starting on 1 of 3 nodes" in caplog.text
+
+
+def test_nodes_that_join_by_hand_are_waited_for_only_when_asked(cluster):
+    cluster.joins = [0, 40]
+    with pytest.raises(ResourceError, match="32 asked for, 16 found"):
+        await_resources(32, None, None, Outlook())
+    assert cluster.now == 0
+    assert len(await_resources(32, None, 60, Outlook())) == 2
+    with pytest.raises(ResourceError, match="48 asked for, 32 found"):
+        await_resources(48, None, 60, Outlook())
+    assert cluster.now == 100
+
+
+@pytest.mark.parametrize(
+    ("workers", "gpus", "message"),
+    [(129, 0, r"CPU core \(129 asked for, 128"), (1, 2, r"GPUs \(2 asked for, 1")],
+)
+def test_what_the_cluster_could_never_grow_to_is_refused_at_once(cluster, workers, gpus, message):
+    with pytest.raises(ResourceError, match=message):
+        await_resources(workers, gpus, 900, Outlook(3, 9, {"CPU": 128, "GPU": 1}))
+    assert cluster.now == 0

@@ -1,0 +1,90 @@
+"""Runs at a URL, on fsspec's filesystem in memory. tests/cli/test_s3.py uses a real server."""
+
+import uuid
+from pathlib import Path
+
+import pytest
+
+from planner.errors import InputError
+from planner.results import lease, stores
+from planner.results.iteration import SPAN
+from planner.results.layout import finished_iterations
+from planner.results.location import locate
+from planner.results.writer import RunWriter
+from tests.results.runs import DESCRIPTION, snapshot, write_run
+
+
+@pytest.fixture
+def url(monkeypatch):
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.01)
+    return f"memory://{uuid.uuid4().hex}/run"
+
+
+def download(place, folder):
+    folder.mkdir(exist_ok=True)
+    for child in place.iterdir():
+        if child.is_dir():
+            download(child, folder / child.name)
+        else:
+            (folder / child.name).write_bytes(child.read_bytes())
+    return folder
+
+
+def files(run):
+    return {name: data for name, data in snapshot(run).items() if name != ".lock"}
+
+
+def test_paths_and_urls_are_told_apart():
+    assert [locate(text) for text in ("runs/a", "file:///runs/a%20b")] == [Path("runs/a"), Path("/runs/a b")]
+    query = "?region=us-east-1&endpoint_override=127.0.0.1:9"
+    place = locate(f"s3://bucket/run/{query}") / "episodes"
+    assert (str(place), place.path) == (f"s3://bucket/run/episodes{query}", "bucket/run/episodes")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("nosuch://a/b", "cannot open"), ("s3://me:hush@b/c", "a password")]
+)
+def test_a_bad_url_is_refused_without_showing_a_secret(text, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        locate(text)
+    assert "hush" not in str(caught.value)
+
+
+def test_a_kill_after_any_upload_shows_only_whole_iterations_and_resumes(url, tmp_path, monkeypatch):
+    episodes, upload, sent = SPAN + 1, stores._upload, []
+    expected = files(write_run(tmp_path / "unbroken", 2, episodes))
+
+    def upload_until(limit):
+        def send(file, target):
+            if len(sent) == limit:
+                patch.setattr(RunWriter, "_discard_unfinished", lambda _: None)  # a kill tidies nothing
+                raise KeyboardInterrupt
+            sent.append(upload(file, target))
+
+        return send
+
+    for limit in 2, 7, 8, 14:  # each iteration has seven files, after run.json
+        sent.clear()
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(stores, "_upload", upload_until(limit))
+            write_run(f"{url}{limit}", 2, episodes)
+        assert finished_iterations(locate(f"{url}{limit}")) == ([0] if limit >= 8 else [])
+        write_run(f"{url}{limit}", 2, episodes, resume=True)
+        assert files(download(locate(f"{url}{limit}"), tmp_path / str(limit))) == expected
+
+
+def test_two_runs_cannot_write_one_url(url):
+    with RunWriter(url, DESCRIPTION), pytest.raises(InputError, match="another run is writing"):
+        write_run(url, resume=True)
+    write_run(url)
+
+
+def test_a_run_that_falls_silent_is_taken_over_and_then_writes_no_more(url, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(lease.Lease, "_renew", lambda _: None)
+        patch.setattr(lease, "EXPIRY_SECONDS", 0.05)
+        with RunWriter(url, DESCRIPTION) as silent:
+            write_run(url, resume=True)
+            with pytest.raises(OSError, match="taken over"):
+                silent.drop_from(0)
+    assert finished_iterations(locate(url)) == [0]
