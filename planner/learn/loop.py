@@ -43,6 +43,9 @@ def learn(settings: LearnSettings) -> Place:
     """Learn for every iteration that the folder lacks. The best model is `model.pt` in the folder."""
     inputs = Inputs(settings)
     given = None if settings.data and not settings.model else load_model(settings.model)
+    if given and given.design:
+        needed = "self-play needs a policy and value network (--algo bc)"
+        raise InputError(f"{settings.model}: this model predicts paths, and {needed}")
     with open_run(inputs, given.digest if given else None) as writer:
         progress = _starting_point(settings, given, writer)
         done = len(progress.history)

@@ -91,7 +91,7 @@ class Host:
         return sorted(found, key=lambda process: process.pid)
 
     def switch_off(self):
-        self.init.kill()
+        self._outer.kill()
         self._outer.communicate()
 
     def _furnish(self, key):
@@ -102,13 +102,15 @@ class Host:
         shutil.copytree(Path(__file__).with_name("site"), self._tmp / "site")
         variables = {
             "PATH": f"{Path(sys.executable).parent}:/usr/sbin:/usr/bin:/sbin:/bin",
-            "PYTHONPATH": "/tmp/site" if self.name == "worker" else f"/tmp/site:{ROOT}",
             "TEST_HEAD": HEAD,
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+        # Ray starts a worker through bash, which reads this again and must keep what Ray has put on the path.
+        modules = "/tmp/site" if self.name == "worker" else f"/tmp/site:{ROOT}"
+        exports += f"export PYTHONPATH=${{PYTHONPATH:-{shlex.quote(modules)}}}\n"
         (self.home / ".bashrc").write_text(exports)
         for name, text in SYSTEM_FILES.items():
             (self._tmp / name).write_text(text)
