@@ -8,7 +8,7 @@ be made up: it slides towards zero, and back before the next take-off.
 from __future__ import annotations
 
 from enum import IntEnum
-from statistics import median_low
+from statistics import median, median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -47,15 +47,28 @@ class Reading(NamedTuple):
 
 def ground_reading(frame: NDArray, position: NDArray, airport: Airport) -> Reading | None:
     """What one aircraft's `z` read on the ground, if it came so low. `position` is (T, 3) in km."""
-    frame, x, y, z = (np.ascontiguousarray(column, float) for column in (frame, *position.T))
-    field = airport.runway_km, airport.elevation_km, AIRFIELD_KM
-    passes, taxiing = _survey(frame, x, y, z, *map(float, field), HALF_WINDOW)
-    readings = [Reading(low, Evidence(int(evidence))) for low, evidence in passes.tolist()]
-    if any(reading.evidence is Evidence.ROLL for reading in readings):
-        return Reading(median_low(reading.level for reading in readings), Evidence.ROLL)
-    if len(taxiing) >= STEADY_SAMPLES and np.ptp(taxiing) < 2 * STEP_KM:
-        readings.append(Reading(float(np.median(taxiing)), Evidence.TAXI))
-    return _surest(readings) if readings else None
+    rows = np.array([frame, np.zeros(len(frame)), *position.T], float)
+    return ground_readings(rows, airport)[0][1]
+
+
+def ground_readings(rows: NDArray, airport: Airport) -> list[tuple[slice, Reading | None]]:
+    """The rows and the reading of each aircraft. `rows` is (5 or more, N): frame, aircraft, x, y and z."""
+    field = float(airport.runway_km), float(airport.elevation_km), AIRFIELD_KM
+    passes, taxiing = np.empty((rows.shape[1], 2)), np.empty(rows.shape[1])
+    readings, start = [], 0
+    while start < rows.shape[1]:
+        stop, passed, taxied = _survey(rows, start, *field, HALF_WINDOW, passes, taxiing)
+        readings.append((slice(start, stop), _reading(passes[:passed].tolist(), taxiing[:taxied])))
+        start = stop
+    return readings
+
+
+def _reading(passes: list[list[float]], taxiing: NDArray) -> Reading | None:
+    if any(evidence == Evidence.ROLL for _, evidence in passes):
+        return Reading(median_low([low for low, _ in passes]), Evidence.ROLL)
+    if len(taxiing) >= STEADY_SAMPLES and max(z := taxiing.tolist()) - min(z) < 2 * STEP_KM:
+        return Reading(median(z), Evidence.TAXI)
+    return Reading(median_low([low for low, _ in passes]), Evidence.LOW_PASS) if passes else None
 
 
 def field_levels(readings: list[Reading | None]) -> tuple[float, list[float]] | None:
@@ -72,26 +85,28 @@ def _believable(reading: Reading, scene_level: float) -> bool:
     return abs(reading.level - scene_level) < steps * STEP_KM
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _survey(
-    frame: NDArray,
-    x: NDArray,
-    y: NDArray,
-    z: NDArray,
+    rows: NDArray,
+    first: int,
     runway_km: float,
     elevation_km: float,
     margin_km: float,
     window: int,
-) -> tuple[NDArray, NDArray]:
-    """The level and evidence (P, 2) of each pass along the runway, and each `z` while taxiing.
+    passes: NDArray,
+    taxiing: NDArray,
+) -> tuple[int, int, int]:
+    """Follow the aircraft whose rows start at `first`. Returns where they stop, and how much was filled in.
 
-    The airfield and the velocity are those of `motion`, whose arrays cost more than reading the file.
+    `passes` gets the level and evidence of each pass along the runway, and `taxiing` each `z` while it
+    taxis. The airfield and the velocity are those of `motion`, whose arrays cost more than the reading.
     """
-    count = len(z)
-    along, taxiing, passes = np.empty(count), np.empty(count), np.empty((count, 2))
-    highest, taxied, passed, start = -np.inf, 0, 0, -1
-    for now in range(count):
-        highest = max(highest, z[now])
+    stop, highest = first, -np.inf
+    while stop < rows.shape[1] and rows[1, stop] == rows[1, first]:
+        stop, highest = stop + 1, max(highest, rows[4, stop])
+    frame, x, y, z = rows[0, first:stop], rows[2, first:stop], rows[3, first:stop], rows[4, first:stop]
+    count, along = len(z), np.empty(len(z))
+    taxied, passed, start = 0, 0, -1
     for now in range(count):
         before, after = max(now - window, 0), min(now + window, count - 1)
         per_second = 1000 / max(frame[after] - frame[before], 1.0)
@@ -111,7 +126,7 @@ def _survey(
                 passes[passed, 0], passes[passed, 1] = low, evidence
                 passed += 1
             start = -1
-    return passes[:passed], taxiing[:taxied]
+    return stop, passed, taxied
 
 
 @njit(cache=True)

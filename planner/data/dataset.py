@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from planner.airports import read_airport
-from planner.data.altitude import field_levels, ground_reading
+from planner.data.altitude import field_levels, ground_readings
 from planner.data.manifest import Manifest, read_manifest
 from planner.data.motion import stretches
 from planner.data.rows import parse_rows
@@ -126,9 +126,8 @@ def _scene(source: Source, rows: NDArray[np.float64], airport: Airport, manifest
         level, guessed = manifest.airport.elevation_km, source.name in manifest.guessed
         height = rows[4] - level
     else:
-        tracks = stretches(rows[1, 1:] != rows[1, :-1])
-        readings = [ground_reading(rows[0, track], rows[2:5, track].T, airport) for track in tracks]
-        level, track_levels = field_levels(readings) or (nan, [nan] * len(tracks))
+        tracks, readings = zip(*ground_readings(rows, airport), strict=True)
+        level, track_levels = field_levels(list(readings)) or (nan, [nan] * len(tracks))
         guessed, height = isnan(level), rows[4].copy()
         for track, track_level in zip(tracks, track_levels, strict=True):
             height[track] -= track_level

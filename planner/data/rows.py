@@ -48,7 +48,7 @@ def parse_rows(data: bytes, source: str) -> NDArray[np.float64]:
 
 
 def _read_plain(data: bytes) -> NDArray[np.float64] | None:
-    rows = scan(data, len(COLUMNS))
+    rows = scan(data)
     if rows is None:
         return None
     columns = np.empty(rows.shape[::-1])

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -53,20 +53,20 @@ class Source:
     size: int
     read: Callable[[], bytes]
 
-    @property
+    @cached_property
     def split(self) -> str | None:
-        folder = self.path.parent.name.lower()
+        folder = "".join(self.path.parts[-2:-1]).lower()
         return folder if folder in SPLITS else None
 
-    @property
+    @cached_property
     def name(self) -> str:
         return f"{self.split}/{self.path.stem}" if self.split else self.path.stem
 
-    @property
-    def home(self) -> PurePosixPath:
+    @cached_property
+    def home(self) -> tuple[str, ...]:
         """The folder of the data set that it belongs to."""
-        folder = self.path.parents[1] if self.split else self.path.parent
-        return folder.parent if folder.name.lower() == PROCESSED else folder
+        folder = self.path.parts[: -2 if self.split else -1]
+        return folder[:-1] if folder[-1].lower() == PROCESSED else folder
 
 
 class Found(NamedTuple):
@@ -124,9 +124,9 @@ def check_size(label: str, size: int, limit: int, what: str) -> None:
 def _choose(files: list[Source], label: str, open_zips: ExitStack, zip_depth: int) -> Found:
     """The one data set among `files`: laid out as TrajAir is, or else loose, or else zipped."""
     texts = [f for f in files if f.path.suffix.lower() == ".txt" and not _NOT_A_SCENE.match(f.path.stem)]
-    scenes = [text for text in texts if text.home != text.path.parent] or texts
+    scenes = [text for text in texts if text.home != text.path.parts[:-1]] or texts
     zips = [file for file in files if file.path.suffix.lower() == ".zip"]
-    found = sorted({scene.home for scene in scenes} or {file.path for file in zips})
+    found = sorted(PurePosixPath(*home) for home in {s.home for s in scenes} or {z.path.parts for z in zips})
     if not found:
         raise InputError(f"{label}: holds no scenes; expected files such as {PROCESSED}/train/1.txt")
     if len(found) > 1:
@@ -147,9 +147,12 @@ def _choose(files: list[Source], label: str, open_zips: ExitStack, zip_depth: in
 
 
 def on_disk(path: Path) -> Source:
+    return Source(str(path), _absolute(path), path.stat().st_size, path.read_bytes)
+
+
+def _absolute(path: Path) -> PurePosixPath:
     # Symbolic links stay unresolved, so that the split is the one that the user sees.
-    where = PurePosixPath(Path(os.path.normpath(path.absolute())).as_posix())
-    return Source(str(path), where, path.stat().st_size, path.read_bytes)
+    return PurePosixPath(Path(os.path.normpath(path.absolute())).as_posix())
 
 
 def walk(
@@ -162,9 +165,11 @@ def walk(
             raise InputError(f"{root}: holds more than {MAX_FILES:,} files; name the data set's own folder")
         deepest = len(Path(folder).relative_to(root).parts) == MAX_FOLDER_DEPTH
         subfolders[:] = [] if deepest else [name for name in subfolders if not left_out(name)]
+        parent, where = Path(folder), _absolute(Path(folder))
         for name in names:
             if name.lower().endswith(suffixes) and not left_out(name):
-                yield on_disk(Path(folder, name))
+                file = parent / name
+                yield Source(str(file), where / name, file.stat().st_size, file.read_bytes)
 
 
 def zip_members(
