@@ -133,8 +133,9 @@ class _Section:
         for written, value in content.items():
             if (key := spellings.get(fold(written))) is None:
                 raise InputError(f"{self.where(written)}: no key {written!r}; {did_you_mean(written, known)}")
-            if self._values.setdefault(key, value) != value:
+            if key in self._values and self._values[key] != value:
                 raise InputError(f"{self.where(key)}: {key} is set twice")
+            self._values[key] = value
 
     def where(self, *key: str) -> str:
         return where_in_toml(self._path, *self._name, *key)

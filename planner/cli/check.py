@@ -56,7 +56,23 @@ def _read_trace(path: Path, rule_set: RuleSet) -> Table:
         raise
     if not len(table):
         raise InputError(f"{path}: there are no samples below the header")
-    return table
+    return _in_order(table, signals) if "t" in table else table
+
+
+def _in_order(table: Table, signals: list[str]) -> Table:
+    """Sorted by `t`, with a repeated row only once."""
+    import numpy as np
+
+    times = table.numbers("t")
+    if (np.diff(times) > 0).all():
+        return table
+    _, firsts, moments = np.unique(times, return_index=True, return_inverse=True)
+    for name in signals:
+        values = table.numbers(name)
+        for row in np.flatnonzero(values != values[firsts][moments]):
+            cause = f"t is {times[row]:.15g} again, with another {name}; a file holds one trace"
+            raise InputError(f"{table.where(int(row))}: {cause}")
+    return table.take(firsts.tolist())
 
 
 def _score(rule_set: RuleSet, table: Table) -> dict[str, Any]:
@@ -90,11 +106,9 @@ def _period(times: list[float], table: Table) -> float:
     first_step = times[1] - times[0]
     for row in range(1, len(times)):
         step = times[row] - times[row - 1]
-        if step > 0 and abs(step - first_step) <= _JITTER * first_step:
+        if abs(step - first_step) <= _JITTER * first_step:
             continue
         fault = f"{table.where(row)}: t goes from {times[row - 1]:.15g} to {times[row]:.15g}"
-        if step <= 0:
-            raise InputError(f"{fault}, but it must increase; a file holds one trace, in order")
         raise InputError(
             f"{fault}, but its first step is {first_step:.6g} s; uneven stamps must be resampled"
         )

@@ -12,9 +12,9 @@ from statistics import median, median_low
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from models.compiled import compiled, inlined
 from planner.data.motion import AIRFIELD_KM, HALF_WINDOW
 from planner.flight.airport import Airport
 
@@ -27,7 +27,6 @@ WEATHER_KM = 0.35
 """The most that pressure moves the runway's reading from its elevation: about 40 hPa."""
 STEP_KM = 0.031
 CLIMB_KM = 0.15
-WILD_SAMPLES = 2
 STEADY_SAMPLES = 20
 APPROACH_SAMPLES = 60
 
@@ -53,11 +52,11 @@ def ground_reading(frame: NDArray, position: NDArray, airport: Airport) -> Readi
 
 def ground_readings(rows: NDArray, airport: Airport) -> list[tuple[slice, Reading | None]]:
     """The rows and the reading of each aircraft. `rows` is (5 or more, N): frame, aircraft, x, y and z."""
-    field = float(airport.runway_km), float(airport.elevation_km), AIRFIELD_KM
-    passes, taxiing = np.empty((rows.shape[1], 2)), np.empty(rows.shape[1])
+    field = float(airport.runway_km), float(airport.elevation_km)
+    passes, (taxiing, along) = np.empty((rows.shape[1], 2)), np.empty((2, rows.shape[1]))
     readings, start = [], 0
     while start < rows.shape[1]:
-        stop, passed, taxied = _survey(rows, start, *field, HALF_WINDOW, passes, taxiing)
+        stop, passed, taxied = _survey(rows, start, *field, passes, taxiing, along)
         readings.append((slice(start, stop), _reading(passes[:passed].tolist(), taxiing[:taxied])))
         start = stop
     return readings
@@ -85,33 +84,31 @@ def _believable(reading: Reading, scene_level: float) -> bool:
     return abs(reading.level - scene_level) < steps * STEP_KM
 
 
-@njit(cache=True)
+@compiled
 def _survey(
     rows: NDArray,
     first: int,
     runway_km: float,
     elevation_km: float,
-    margin_km: float,
-    window: int,
     passes: NDArray,
     taxiing: NDArray,
+    along: NDArray,
 ) -> tuple[int, int, int]:
     """Follow the aircraft whose rows start at `first`. Returns where they stop, and how much was filled in.
 
     `passes` gets the level and evidence of each pass along the runway, and `taxiing` each `z` while it
-    taxis. The airfield and the velocity are those of `motion`, whose arrays cost more than the reading.
+    taxis; `along` is scratch. The airfield and the velocity are those of `motion`, a sample at a time.
     """
     stop, highest = first, -np.inf
     while stop < rows.shape[1] and rows[1, stop] == rows[1, first]:
         stop, highest = stop + 1, max(highest, rows[4, stop])
     frame, x, y, z = rows[0, first:stop], rows[2, first:stop], rows[3, first:stop], rows[4, first:stop]
-    count, along = len(z), np.empty(len(z))
-    taxied, passed, start = 0, 0, -1
+    count, taxied, passed, start = len(z), 0, 0, -1
     for now in range(count):
-        before, after = max(now - window, 0), min(now + window, count - 1)
+        before, after = max(now - HALF_WINDOW, 0), min(now + HALF_WINDOW, count - 1)
         per_second = 1000 / max(frame[after] - frame[before], 1.0)
         along[now], across = abs(x[after] - x[before]) * per_second, abs(y[after] - y[before]) * per_second
-        near = abs(y[now]) < margin_km and -margin_km < x[now] < runway_km + margin_km
+        near = abs(y[now]) < AIRFIELD_KM and -AIRFIELD_KM < x[now] < runway_km + AIRFIELD_KM
         near = near and abs(z[now] - elevation_km) < WEATHER_KM
         if near and SLOWEST_TAXI**2 < along[now] ** 2 + across**2 < (SLOWEST_FLIGHT / 2) ** 2:
             taxiing[taxied] = z[now]
@@ -129,22 +126,18 @@ def _survey(
     return stop, passed, taxied
 
 
-@njit(cache=True)
+@inlined
 def _pass_reading(z: NDArray, speed: NDArray, start: int, stop: int) -> tuple[float, int]:
     """The lowest `z` at flying speed in one run along the runway, and its evidence, or 0 for none."""
     slowest, fastest = np.inf, 0.0
     for now in range(start, stop):
         slowest, fastest = min(slowest, speed[now]), max(fastest, speed[now])
-    lowest, seen = np.empty(WILD_SAMPLES + 1), 0  # in rising order
+    lowest = second = third = np.inf  # the first two may be wild
     for now in range(start, stop):
         if speed[now] >= min(SLOWEST_FLIGHT, fastest):
-            value = z[now]
-            for rank in range(seen):
-                lowest[rank], value = min(lowest[rank], value), max(lowest[rank], value)
-            if seen < len(lowest):
-                lowest[seen] = value
-                seen += 1
-    low = lowest[seen - 1]
+            third, second = min(third, max(second, z[now])), min(second, max(lowest, z[now]))
+            lowest = min(lowest, z[now])
+    low = third if third < np.inf else second if second < np.inf else lowest
     # Many transponders fall silent on the ground, so their tracks begin at lift-off.
     if slowest < SLOWEST_FLIGHT or start == 0:
         return low, Evidence.ROLL.value

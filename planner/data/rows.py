@@ -12,7 +12,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from planner.data.scanner import gather, scan
+from planner.data.scanner import gather, order_by_aircraft, scan
 from planner.errors import InputError
 from planner.files.table import Table
 from planner.files.text import decode
@@ -51,9 +51,9 @@ def _read_plain(data: bytes) -> NDArray[np.float64] | None:
     rows = scan(data)
     if rows is None:
         return None
-    columns = np.empty(rows.shape[::-1])
-    # A file is in order of frame as a rule, which saves half of the sorting.
-    if gather(rows, rows[:, 1].argsort(kind="stable"), _LARGEST, columns):
+    columns, order = np.empty(rows.shape[::-1]), np.empty(len(rows) + 1, np.intp)
+    # A file is in order of frame as a rule, which saves most of the sorting.
+    if order_by_aircraft(rows, order) and gather(rows, order, _LARGEST, columns):
         return columns
     return columns if gather(rows, np.lexsort(rows.T[:2]), _LARGEST, columns) else None
 

@@ -10,13 +10,16 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numba import float64, int64, njit, uint64
+from numba import float64, int64, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from models.compiled import compiled, inlined
+
 _SPACE, _RETURN, _NEWLINE, _MINUS, _PLUS, _POINT, _E = b" \r\n-+.e"
 _WIDTH, _WIND = 7, 5
+_FEW_AIRCRAFT = 32
 _WORD = 8
 _TENS = 10 ** np.arange(_WORD + 1, dtype=np.uint64)
 _ROOM = 10**19 // _TENS  # numbers below these can take so many more digits in 64 bits
@@ -58,14 +61,14 @@ def _word_at(_: Any, address: Any) -> Any:
     return uint64(address), load
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _scan(text: NDArray, stop: int, rows: NDArray, filled: int) -> int:
     """Add the lines before `stop` to the `filled` `rows`, and return the new number of them, or -1.
 
     No bound is checked: a newline stops every loop, and a word can be read from the last line's on.
     """
     one, at, count = uint64(1), uint64(0), filled  # unsigned, so that indexing needs no test for a negative
-    address = text.ctypes.data  # handing over the array would count its references, at twice the cost
+    address = text.ctypes.data
     wind_start = wind_length = uint64(0)
     while at < uint64(stop):
         if _ends_line(text[at]):
@@ -108,12 +111,12 @@ def _scan(text: NDArray, stop: int, rows: NDArray, filled: int) -> int:
     return count
 
 
-@njit(cache=True)
+@inlined
 def _ends_line(byte: int) -> bool:
     return (byte == _NEWLINE) | (byte == _RETURN)
 
 
-@njit(cache=True, forceinline=True)
+@inlined
 def _repeats(address: int, earlier: int, at: int, length: int) -> bool:
     """Whether the `length` bytes at `at` are those at `earlier`, of which only the last ends a line."""
     while True:
@@ -125,7 +128,7 @@ def _repeats(address: int, earlier: int, at: int, length: int) -> bool:
         earlier, at, length = earlier + uint64(_WORD), at + uint64(_WORD), length - uint64(_WORD)
 
 
-@njit(cache=True, forceinline=True)
+@inlined
 def _digits(address: int, at: int, number: int) -> tuple[int, int]:
     """Append the digits from `at` on to `number`, while they fit. Returns where they end, and the number."""
     while True:
@@ -140,7 +143,7 @@ def _digits(address: int, at: int, number: int) -> tuple[int, int]:
         return at + count, number * _TENS[count] + _value(word << uint64(64) - uint64(8) * count)
 
 
-@njit(cache=True)
+@inlined
 def _value(word: int) -> int:
     """The number that eight digits spell: neighbours join into pairs, then fours, then one."""
     word = (word * uint64(10) + (word >> uint64(8))) & uint64(0x00FF00FF00FF00FF)
@@ -148,7 +151,7 @@ def _value(word: int) -> int:
     return (word * uint64(10_000) + (word >> uint64(32))) & uint64(0xFFFFFFFF)
 
 
-@njit(cache=True, forceinline=True)
+@inlined
 def _scaled(digits: int, exponent: int) -> float:
     """The float nearest to digits * 10**exponent, worked out to twice a float's precision."""
     high = float64(digits)
@@ -158,14 +161,30 @@ def _scaled(digits: int, exponent: int) -> float:
     return product + (_fused_multiply_add(high, power, -product) + (high * rest + low * power))
 
 
-@njit(cache=True)
+@compiled
+def order_by_aircraft(rows: NDArray, order: NDArray) -> bool:
+    """A stable sort into `order` (N + 1,), by a pass for each aircraft. False if there are too many."""
+    placed, aircraft = 0, -np.inf
+    for _ in range(_FEW_AIRCRAFT):
+        following = np.inf
+        for row in range(len(rows)):
+            order[placed] = row
+            placed += rows[row, 1] == aircraft
+            following = min(following, rows[row, 1] if rows[row, 1] > aircraft else np.inf)
+        if placed == len(rows):
+            return True
+        aircraft = following
+    return False
+
+
+@compiled
 def gather(rows: NDArray, order: NDArray, largest: NDArray, columns: NDArray) -> bool:
     """Put `rows` (N, 7) into `columns` (7, N) in this `order`, and say whether they are sound.
 
     Sound rows rise by aircraft and frame, which are whole, and have no value beyond its `largest`.
     """
     sound = True
-    for index in range(len(order)):
+    for index in range(len(rows)):
         row = order[index]
         for column in range(_WIDTH):
             columns[column, index] = rows[row, column]

@@ -147,7 +147,12 @@ def _choose(files: list[Source], label: str, open_zips: ExitStack, zip_depth: in
 
 
 def on_disk(path: Path) -> Source:
-    return Source(str(path), _absolute(path), path.stat().st_size, path.read_bytes)
+    return Source(str(path), _absolute(path), path.stat().st_size, partial(_read_whole, path))
+
+
+def _read_whole(path: Path) -> bytes:
+    with path.open("rb", buffering=0) as file:
+        return file.readall()
 
 
 def _absolute(path: Path) -> PurePosixPath:
@@ -169,7 +174,7 @@ def walk(
         for name in names:
             if name.lower().endswith(suffixes) and not left_out(name):
                 file = parent / name
-                yield Source(str(file), where / name, file.stat().st_size, file.read_bytes)
+                yield Source(str(file), where / name, file.stat().st_size, partial(_read_whole, file))
 
 
 def zip_members(

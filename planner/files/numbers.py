@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 __all__ = ["AmbiguousNumberError", "decimal_marks", "parse_number"]
 
 _TRUTH = {"true": 1.0, "false": 0.0}
+_FULL_WIDTH = re.compile("[\uff0b-\uff19]+")
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 # One mark before exactly three digits: 1,234 is about one in Paris and over a thousand in London.
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
@@ -47,6 +49,9 @@ def _proves(cell: str, mark: str) -> bool:
 
 def _ungrouped(cell: str) -> str:
     """The cell with an ASCII minus sign, and without marks that can only group thousands."""
+    cell = (
+        cell if cell.isascii() else _FULL_WIDTH.sub(lambda sign: unicodedata.normalize("NFKC", sign[0]), cell)
+    )
     cell = cell.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
     grouped = _GROUPED.fullmatch(cell)
     if grouped and not _TWO_READINGS.fullmatch(cell):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from planner.errors import InputError, did_you_mean
+from planner.files.delimited import fold
 from planner.files.table import Table, read_table
 from planner.flight.airport import GOALS, RING_KM, RUNWAYS, SECTOR_DEGREES, SECTORS, Airport, sector_of
 from planner.flight.scenarios import scenario_table, threshold_starts, usual_speed
@@ -33,6 +36,7 @@ LINED_UP_DEGREES = 15.0
 SECTOR_SLACK_DEGREES = 0.1
 """Rounding a position to metres can move it just over a sector's edge."""
 
+_OTHER_NAMES = {"time": "t", "t_s": "t", "start_time": "t", "velocity": "speed", "runway": "start"}
 _SECTOR_WORDS = {"NORTH": "N", "EAST": "E", "SOUTH": "S", "WEST": "W"}
 
 
@@ -41,6 +45,8 @@ def read_scenarios(path: str | Path, airport: Airport) -> pd.DataFrame:
     table = read_table(path, REQUIRED, OPTIONAL)
     if not len(table):
         raise InputError(f"{path}: there are no scenarios under the header")
+    _warn_of_misspelt_columns(table, path)
+    table = _without_repeats(table)
     rows = pd.DataFrame(
         {
             **{name: table.numbers(name) for name in ("x", "y", "height", "heading")},
@@ -57,6 +63,24 @@ def read_scenarios(path: str | Path, airport: Airport) -> pd.DataFrame:
     rows["speed"] = np.where(rows.speed.isna(), usual_speed(rows.start), rows.speed)
     _number_flights(table, rows)
     return scenario_table(**rows.to_dict("series"))
+
+
+def _warn_of_misspelt_columns(table: Table, path: str | Path) -> None:
+    """Only a warning, because a file may have any other columns."""
+    absent = {name: name for name in OPTIONAL if name not in table}
+    absent |= {other: name for other, name in _OTHER_NAMES.items() if name in absent}
+    for name in table.ignored:
+        for near in get_close_matches(fold(name[:40]), absent, n=1, cutoff=0.7):
+            advice = f"did you mean {absent[near]!r}?"
+            print(f"planner: {path}: the column {name[:40]!r} is ignored; {advice}", file=sys.stderr)
+
+
+def _without_repeats(table: Table) -> Table:
+    """Within an episode, a row given twice can only be a slip. With no episodes, it is flown twice."""
+    if not any(table.words("episode", default="")):
+        return table
+    cells = pd.DataFrame({name: table.words(name, default="") for name in (*REQUIRED, *OPTIONAL)})
+    return table.take(cells.drop_duplicates().index.tolist())
 
 
 def _refuse(table: Table, rows: pd.DataFrame, wrong: NDArray, cause: Callable[[pd.Series], str]) -> None:

@@ -110,8 +110,7 @@ def test_rounded_stamps_lose_no_sample_of_a_window(check, times, period):
     ("rules", "trace", "words"),
     [
         ("G x", "t,x\n0,1\n1,1\n3,1\n", ["trace, line 4", "from 1 to 3", "uneven"]),
-        ("G x", "t,x\n0,1\n1,1\n0,1\n", ["trace, line 4", "must increase"]),
-        ("G x", "t,x\n0,1\n0,1\n", ["trace, line 3", "must increase"]),
+        ("G x", "t,x\n0,1\n1,1\n0,2\n", ["trace, line 4", "t is 0 again, with another x"]),
         ("G x", "t,x\n0,1\n1,NaN\n", ["trace, line 3", "x"]),
         ("G x", "t,x\n0,1\n1,\n", ["trace, line 3", "x"]),
         ("G x", "t,x\n", ["trace", "no samples"]),
@@ -125,3 +124,8 @@ def test_bad_input_gets_one_message_and_status_2(check, rules, trace, words):
     status, output, messages = check(rules, trace, "--json")
     assert (status, output, messages.count("\n")) == (2, "", 1)
     assert [word for word in words if word not in messages] == []
+
+
+def test_unsorted_and_repeated_rows_give_the_same_verdicts(check):
+    header, *rows = TRACE.splitlines(keepends=True)
+    assert strict_json(check(RULES, "".join([header, *rows[::-1], *rows[:2]]), "--json")[1]) == REPORT

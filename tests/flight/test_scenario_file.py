@@ -97,3 +97,13 @@ def test_a_header_alone_is_refused(tmp_path):
     (tmp_path / "starts.csv").write_text("x,y,height,heading,goal\n")
     with pytest.raises(InputError, match="no scenarios"):
         read_scenarios(tmp_path / "starts.csv", KBTP)
+
+
+def test_a_misspelt_optional_column_gets_a_warning(read, capsys):
+    assert read(ARRIVAL | {"WindX": 3, "time": 5, "notes": "hi"}).wind_x[0] == 0
+    first, second = capsys.readouterr().err.splitlines()
+    assert "'WindX' is ignored; did you mean 'wind_x'?" in first and "did you mean 't'?" in second
+
+
+def test_a_repeated_row_counts_once_within_an_episode_and_twice_without(read):
+    assert (len(read(*[ARRIVAL | {"episode": 0}] * 2)), len(read(ARRIVAL, ARRIVAL))) == (1, 2)

@@ -43,6 +43,7 @@ ROLES = {
     "aircraft": "icao24 icao hex aircraft aircraftid tail tailnumber registration callsign flightid flight "
     "trackid id",
     "on_ground": "onground",
+    "is_gps": "altisgnss",
     "metar": "metar",
 }
 """The names that a column of each role goes by, in the `spelling` below, the best first."""

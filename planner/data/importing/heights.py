@@ -41,7 +41,7 @@ def believable(visits: list[Visit], airport: Airport, report: Report) -> list[Vi
             reads = (
                 f"it reads {np.median(taxiing) / KM_A_FOOT:,.0f} ft, the field {field / KM_A_FOOT:,.0f} ft"
             )
-            report.drop("tracks that taxi far from the field's elevation; is the unit right?", 1, reads)
+            report.drop("tracks that taxi far from the field's elevation (is the unit right?)", 1, reads)
         else:
             kept.append(visit)
     return kept
@@ -95,7 +95,9 @@ def _reading(visit: Visit, airport: Airport) -> Reading | None:
 def _explain(methods: Counter[str], report: Report) -> None:
     if guessed := methods.pop("guessed", 0):
         report.guess(
-            f"{guessed:,} tracks have altitudes above the sea: no aircraft was seen on the runway near that "
-            "time, and there was no METAR. If they are pressure altitudes, heights may be 200 m off"
+            f"altitudes are above the sea in {guessed:,} of the tracks, for lack of a METAR or an aircraft "
+            "on the runway near that time. If they are pressure altitudes, heights may be 200 m off"
         )
-    report.notes += [f"heights of {count:,} tracks come from {how}" for how, count in methods.items() if how]
+    report.notes += [
+        f"tracks whose heights come from {how}: {count:,}" for how, count in methods.items() if how
+    ]

@@ -8,6 +8,7 @@ from typing import Any
 from planner.data.importing.formats import NoTracksError
 from planner.errors import InputError
 
+_READSB_GEOMETRIC = 8
 _MAX_KEYS = 500
 _WRAPPERS = 3
 """How deep a table may lie inside other objects."""
@@ -46,6 +47,8 @@ def _readsb(file: dict[str, Any], source: str) -> dict[str, list[Any]]:
         start = float(file["timestamp"])
         offsets, latitudes, longitudes, altitudes = ([point[i] for point in file["trace"]] for i in range(4))
         times = [None if offset is None else start + float(offset) for offset in offsets]
+        flags = [point[6] if len(point) > 6 else None for point in file["trace"]]
+        geometric = [int(flag or 0) & _READSB_GEOMETRIC > 0 for flag in flags]
     except (KeyError, IndexError, TypeError, ValueError, OverflowError):
         shape = "a `timestamp`, and points that start with seconds, latitude, longitude and altitude"
         raise InputError(f"{source}: a readsb trace needs {shape}") from None
@@ -53,7 +56,8 @@ def _readsb(file: dict[str, Any], source: str) -> dict[str, list[Any]]:
         "time": times,
         "latitude": latitudes,
         "longitude": longitudes,
-        "alt_baro_ft": altitudes,
+        "pressure altitude (ft)": altitudes,
+        "AltisGNSS": geometric,
         "icao": [file.get("icao")] * len(times),
     }
 

@@ -29,7 +29,7 @@ from planner.data.manifest import write_manifest
 from planner.data.sources import PROCESSED
 from planner.errors import InputError
 from planner.files.atomic import check_writable
-from planner.flight.airport import Airport
+from planner.flight.airport import RUNWAYS, Airport
 
 PICTURE = "flights.png"
 LONGEST_GAP_S = 300
@@ -69,6 +69,7 @@ def import_tracks(
     scenes = split_by_day(scenes, days, {day for day, found in zip(days, flights, strict=True) if found})
     every_flight = [flight for found in flights for flight in found]
     _count(scenes, every_flight, len(numbers), len(set(days)), report)
+    _check_sides(every_flight, airport, report)
 
     staging = out / ".importing"  # hidden, so that no reader of the folder picks it up
     shutil.rmtree(staging, ignore_errors=True)
@@ -142,6 +143,19 @@ def _count(scenes: list[Scene], flights: list[Flight], aircraft: int, days: int,
         )
     if kinds["circuit"] == len(flights):
         report.notes.append("there are only circuits, and `--scenarios dataset` needs arrivals or departures")
+
+
+def _check_sides(flights: list[Flight], airport: Airport, report: Report) -> None:
+    """An airport file may only have assumed its pattern's side, and training keeps what obeys it."""
+    for runway in RUNWAYS:
+        circuits = [flight.path for flight in flights if (flight.kind, flight.runway) == ("circuit", runway)]
+        opposite = sum(airport.end(runway).frame(*path.T[:2])[1].mean() < 0 for path in circuits)
+        if 2 * opposite > len(circuits):
+            side = "left" if runway in airport.right_hand else "right"
+            report.notes.append(
+                f"{opposite} of {len(circuits)} circuits to {runway} turn {side}, against the airport file; "
+                f'if that is the custom there, write pattern = "{side}" under [{runway}]'
+            )
 
 
 def _named(paths: list[Path]) -> str:

@@ -14,6 +14,7 @@ from planner.files.table import PARQUET_MARK, Table, parquet_table, text_table
 from planner.files.text import decode, without_padding
 
 _XML = re.compile(r"\s*<")
+_REMARKS = re.compile(r"(\s*+(//|#).*+)++")
 _JSON = re.compile(r"\s*(\{|\[\s*[\[{\]])")
 
 
@@ -24,6 +25,8 @@ def read_tracks(data: bytes, source: str, columns: Columns, report: Report) -> T
     text = decode(without_padding(data), source)
     if not text.strip():
         raise NoTracksError(f"{source}: the file is empty")
+    if (remarks := _REMARKS.match(text)) and _JSON.match(text, remarks.end()):
+        text = "\n" * remarks[0].count("\n") + text[remarks.end() :]
     if not (_XML.match(text) or _JSON.match(text)):
         return _read_log(text.split("\n"), source, columns, report)
     kind, cells = (xml_columns if _XML.match(text) else json_columns)(text, source)

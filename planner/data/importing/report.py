@@ -33,14 +33,14 @@ class Report:
 
     def dropped_lines(self) -> list[str]:
         firsts = {what: f" (first: {first})" if first else "" for what, first in self.first_dropped.items()}
-        return [f"{count:,} {what}{firsts[what]}" for what, count in self.dropped.items()]
+        return [f"{what}: {count:,}{firsts[what]}" for what, count in self.dropped.items()]
 
     def __str__(self) -> str:
         read = [
             f"{files[0] if len(files) == 1 else f'{len(files):,} files'}: {how}"
             for how, files in self.read.items()
         ]
-        kept = [f"{count:,} {what.replace('_', ' ')}" for what, count in self.kept.items()]
+        kept = [f"{what.replace('_', ' ')}: {count:,}" for what, count in self.kept.items()]
         sections = {
             "Read": read,
             "Kept": kept,

@@ -13,7 +13,7 @@ from planner.data.importing.formats import DATUMS, Columns, Datum, NoTracksError
 from planner.data.importing.options import DateOrder, ImportOptions
 from planner.data.importing.readers import read_tracks
 from planner.data.importing.report import Report
-from planner.data.importing.times import DAY_S, read_times
+from planner.data.importing.times import DAY_S, UNDATED_S, read_times
 from planner.data.importing.unpack import TrackFile
 from planner.data.importing.weather import Weather
 from planner.errors import InputError
@@ -24,7 +24,8 @@ NEAR_KM = RING_KM + 3
 """Beyond the ring, so that a sparse track can be followed up to it."""
 APART_KM = 0.25
 """No aircraft covers this between two samples with the same stamp."""
-UNDATED_S = 1e8
+FLAT = 20
+"""An altitude that stays below this, in feet or metres, for 3 km is in neither."""
 
 _KM = {"ft": KM_A_FOOT, "m": 0.001, "km": 1.0}
 _COORDINATE = re.compile(r"[-+\N{MINUS SIGN}]?\d+(?:[.,]\d+)?")
@@ -54,7 +55,8 @@ class SampleReader:
         samples = pd.DataFrame(
             {"aircraft": _aircraft(table, columns, file.label), "time": time, "x": x, "y": y}
         )
-        samples = samples.assign(**self._altitudes(table, columns, stated_unit, file.label))
+        travels = bool(np.hypot(np.ptp(x), np.ptp(y)) > 3)
+        samples = samples.assign(**self._altitudes(table, columns, stated_unit, file.label, travels))
         _check_one_place_at_a_time(samples, table, columns)
         if "metar" in table:
             self._weather.add(time, table.words("metar", default=""))
@@ -63,6 +65,8 @@ class SampleReader:
     def _near(self, table: Table, label: str) -> tuple[Table, NDArray, NDArray]:
         latitude, longitude = _degrees(table)
         placed = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 360) & ((latitude != 0) | (longitude != 0))
+        if not placed.any() and (np.abs(longitude) <= 90).any() and (np.abs(latitude) > 90).any():
+            raise InputError(f"{label}: its latitudes are beyond 90. Are latitude and longitude swapped?")
         self._drop(table, ~placed, "position", "latitude" if "latitude" in table else "position")
         x, y = to_frame(self._airport, latitude[placed], longitude[placed])
         near = np.hypot(x, y) <= NEAR_KM
@@ -80,11 +84,11 @@ class SampleReader:
         message = f"never comes within {RING_KM:g} km of {self._airport.name}; "
         message += f"its nearest position, {north:.4f}, {east:.4f}, is {km(north, east):,.0f} km away"
         slips = {
-            "latitude and longitude swapped": (longitude, latitude),
-            "west positive": (latitude, -longitude),
+            "Are latitude and longitude swapped": (longitude, latitude),
+            "Has the longitude the wrong sign": (latitude, -longitude),
         }
         return message + "".join(
-            f". Is {slip}?" for slip, place in slips.items() if (km(*place) < RING_KM).any()
+            f". {slip}?" for slip, place in slips.items() if (km(*place) < RING_KM).any()
         )
 
     def _times(self, table: Table, columns: Columns) -> NDArray:
@@ -97,7 +101,9 @@ class SampleReader:
             self._undated_until = (np.nanmax(time) // DAY_S + 2) * DAY_S
         return time
 
-    def _altitudes(self, table: Table, columns: Columns, stated: str | None, label: str) -> dict[str, object]:
+    def _altitudes(
+        self, table: Table, columns: Columns, stated: str | None, label: str, travels: bool
+    ) -> dict[str, object]:
         name, kind = columns.names["altitude"], columns.format
         unit = stated or self._options.altitude_unit or kind.unit
         if unit is None:
@@ -107,8 +113,12 @@ class SampleReader:
         self._report.read[f"{kind.name}, with {name!r} in {unit} according to {why}"].append(label)
 
         z = table.readings("altitude") * _KM[unit]
-        if not (np.nan_to_num(z) != 0).any():
+        highest = np.abs(np.nan_to_num(z)).max() / _KM[unit]
+        if not highest:
             self._report.drop("files with no altitude near the airport", 1, label)
+        elif highest < FLAT and unit != "km" and travels:
+            cause = f"{name!r} never exceeds {highest:g} {unit}"
+            raise InputError(f"{label}: {cause}; is it in km, or does a point group its thousands?")
         datum = DATUMS.get(spelling(name), Datum.UNKNOWN)
         datum = kind.datum if datum is Datum.UNKNOWN else datum
         on_ground = np.array([cell.lower() == "ground" for cell in table.words("altitude", default="")])
@@ -116,7 +126,12 @@ class SampleReader:
         # Trackers write 0 for the ground. An altitude that truly reaches 0 goes below it too.
         if datum is not Datum.FIELD and not (z < 0).any():
             on_ground |= z == 0
-        return {"z": np.where(on_ground, np.nan, z), "datum": int(datum), "on_ground": on_ground}
+        lacking = np.isnan(z) & ~on_ground
+        self._report.drop(
+            "blank or unreadable altitudes", int(lacking.sum()), table.where(int(lacking.argmax()))
+        )
+        datums = np.where(table.readings("is_gps") == 1, Datum.SEA, datum)
+        return {"z": np.where(on_ground, np.nan, z), "datum": datums, "on_ground": on_ground}
 
     def _drop(self, table: Table, lacking: NDArray, what: str, column: str) -> None:
         if lacking.all():

@@ -15,7 +15,9 @@ from planner.errors import InputError
 from planner.files.table import Table
 
 DAY_S = 86_400
-_EPOCH_S = (1e8, 5e9)  # 1973 to 2128; the same span in ms, us or ns does not overlap it
+UNDATED_S = 1e8
+"""Earlier times had no date."""
+_EPOCH_S = (UNDATED_S, 5e9)  # 1973 to 2128; the same span in ms, us or ns does not overlap it
 _SPREADSHEET_DAYS = (30_000, 80_000)
 _SPREADSHEET_1970 = 25_569
 
@@ -45,7 +47,7 @@ def read_times(
     if not any(map(_ZONE.search, stamps)):
         report.guess("times without a zone are UTC; this only affects the day, and the match to --metar")
     seconds = _seconds(stamps, "ISO8601")
-    in_words = np.flatnonzero(np.isnan(seconds) & [bool(_CLOCK.search(stamp)) for stamp in stamps])
+    in_words = np.flatnonzero(np.isnan(seconds) & (stamps != ""))
     seconds[in_words] = _seconds(stamps[in_words], "mixed")
     return seconds[rows]
 
@@ -69,6 +71,8 @@ def _joined(date: str, time: str, offset: str) -> str:
         time = ":".join(re.sub(r"^\d\b", r"0\g<0>", part) for part in re.findall(r"[\d.]+", time))
     if date.startswith("["):
         date = "-".join(re.findall(r"\d+", date))
+    elif len(date) == 5 and date.isdigit():
+        date = str(np.datetime64(int(date) - _SPREADSHEET_1970, "D"))
     if not _CLOCK.search(time):
         return ""
     if not _HAS_DATE.search(time):

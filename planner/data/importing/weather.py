@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from planner.airports.projection import runway_bearing
 from planner.data.importing.options import DateOrder
 from planner.data.importing.report import Report
-from planner.data.importing.times import read_times
+from planner.data.importing.times import UNDATED_S, read_times
 from planner.errors import InputError
 from planner.files.table import read_table
 from planner.flight.airport import Airport
@@ -45,7 +45,10 @@ class Weather:
         time = next((name for name in ("time", "valid") if name in table), None)
         if time is None:
             raise InputError(f"{path}: needs a column 'time' or 'valid' beside 'metar'")
-        self.add(read_times(table, time, dates, None, report), table.words("metar", default=""))
+        times = read_times(table, time, dates, None, report)
+        if not (times > UNDATED_S).any():
+            raise InputError(f"{path}: no row has a date and time, such as 2024-03-14 09:50")
+        self.add(times, table.words("metar", default=""))
 
     def wind(self, times: NDArray) -> NDArray:
         """(T, 2) in m/s in the airport's frame, the way the air moves; NaN where it is unknown."""

@@ -31,7 +31,7 @@ def xml_columns(text: str, source: str) -> tuple[str, dict[str, list[str]]]:
         needs = "a gx:Track, or points with a TimeStamp" if root.tag == "kml" else "a <trk> of <trkpt>"
         raise NoTracksError(f"{source}: holds no positions with times; it needs {needs}")
     modes = {(mode.text or "").strip() for mode in root.iterfind(".//track/altitudemode")}
-    altitude = "agl_m" if modes == {"relativeToGround"} else "msl_m"
+    altitude = "agl (m)" if modes == {"relativeToGround"} else "altitude MSL (m)"
     names = "aircraft", "time", "latitude", "longitude", altitude
     return root.tag.upper(), dict(zip(names, map(list, zip(*points, strict=True)), strict=True))
 

@@ -1,0 +1,99 @@
+"""Put a run's flights on the Earth and on a calendar, a few episodes at a time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from planner.airports import airport_from_record, to_globe
+from planner.airports.projection import runway_bearing
+from planner.errors import InputError
+from planner.export.writers import WRITERS, Flown
+from planner.files.atomic import check_writable, replacing
+from planner.flight.airport import Airport
+from planner.results.layout import RUN_FILE, read_run_file
+from planner.results.reader import finished_iteration, read_table
+
+FIRST_MOMENT = np.datetime64("2000-01-01T12:00:00")
+PAUSE_S = 120
+"""Between episodes, which take turns so that aircraft that never met do not seem to collide."""
+EPISODES_AT_ONCE = 1024
+
+_FACTS = ["start", "goal", "outcome", "success", "stl_satisfied", "stl_robustness"]
+
+
+def export_run(
+    run: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    iteration: int | None = None,
+    episodes: Iterable[int] | None = None,
+) -> int:
+    """Write one iteration, by default the last, in the format of `out`'s suffix. Returns how many flights."""
+    run, out = Path(run), Path(out)
+    if out.suffix.lower() not in WRITERS:
+        raise InputError(f"{out}: the name must end in one of {', '.join(WRITERS)}, to say the format")
+    check_writable(out)
+    iteration, airport = finished_iteration(run, iteration), _airport(run)
+    planned = read_table(run, "episodes", iteration, ["episode", "aircraft", *_FACTS])
+    known = set(planned.episode)
+    wanted = sorted(known if episodes is None else set(episodes))
+    for episode in wanted:
+        if episode not in known:
+            raise InputError(f"{run}: no episode {episode}; they run from {min(known)} to {max(known)}")
+    facts = planned.set_index(["episode", "aircraft"]).to_dict("index")
+    count = 0
+
+    def flights() -> Iterator[Flown]:
+        nonlocal count
+        for (episode, aircraft), samples in _on_the_calendar(run, iteration, wanted):
+            count += 1
+            outcome = facts.get((episode, aircraft))
+            labels = {"episode": int(episode), "aircraft": int(aircraft), "planned": outcome is not None}
+            yield _flown(samples, labels | (outcome or {}), airport)
+
+    with replacing(out) as temporary:
+        WRITERS[out.suffix.lower()](flights(), temporary)
+    return count
+
+
+def _airport(run: Path) -> Airport:
+    try:
+        return airport_from_record(read_run_file(run)["airport"])
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(f"{run / RUN_FILE}: damaged: its airport cannot be read") from None
+
+
+def _on_the_calendar(run: Path, iteration: int, episodes: list[int]) -> Iterator[tuple[tuple, pd.DataFrame]]:
+    """Each flight's episode and aircraft, and its samples with `t` counted from FIRST_MOMENT."""
+    clock, columns = 0, ["episode", "aircraft", "t", "x", "y", "height"]
+    for first in tqdm(
+        range(0, len(episodes), EPISODES_AT_ONCE), "exporting", leave=False, delay=2, disable=None
+    ):
+        samples = read_table(
+            run, "trajectories", iteration, columns, episodes[first : first + EPISODES_AT_ONCE]
+        )
+        lengths = samples.groupby("episode").t.max().astype(np.int64) + PAUSE_S
+        samples["t"] = samples.t + samples.episode.map(clock + lengths.cumsum() - lengths)
+        clock += lengths.sum()
+        yield from samples.sort_values("t").groupby(["episode", "aircraft"])
+
+
+def _flown(samples: pd.DataFrame, facts: dict[str, object], airport: Airport) -> Flown:
+    t, x, y, height = (samples[name].to_numpy(float) for name in ("t", "x", "y", "height"))
+    along, across, climb = (1000 * np.gradient(km, t) if len(t) > 1 else 0 * t for km in (x, y, height))
+    latitude, longitude = to_globe(airport, x, y)
+    return Flown(
+        facts,
+        FIRST_MOMENT + t.astype("timedelta64[s]"),
+        latitude.round(7),
+        longitude.round(7),
+        altitude=1000 * (height + airport.elevation_km),
+        speed=np.hypot(along, across),
+        track=(runway_bearing(airport) - np.degrees(np.arctan2(across, along))) % 360,
+        climb=climb,
+    )

@@ -1,0 +1,152 @@
+"""GeoJSON, KML, and the table of the `traffic` library. Each is written as the flights come."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.sax.saxutils import escape
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+from numpy.typing import NDArray
+
+FOOT, KNOT = 0.3048, 1852 / 3600
+FLIGHTS_A_GROUP = 512
+
+_TRAFFIC = pa.schema(
+    {
+        "timestamp": pa.timestamp("ms", "UTC"),
+        **dict.fromkeys(["flight_id", "icao24", "callsign"], pa.string()),
+        **dict.fromkeys(
+            ["latitude", "longitude", "altitude", "groundspeed", "track", "vertical_rate"], pa.float64()
+        ),
+        **dict.fromkeys(["episode", "aircraft"], pa.int64()),
+        "planned": pa.bool_(),
+    }
+)
+_KML_COLOURS = {"kept": "ffb4771f", "failed": "ff2827d6", "replayed": "ff999999"}  # alpha, blue, green, red
+
+
+class Flown(NamedTuple):
+    """One aircraft's flight. Its arrays are (T,), in degrees, metres and m/s."""
+
+    facts: dict[str, Any]
+    """`episode`, `aircraft` and `planned`; if it was planned, also how it went."""
+    time: NDArray[np.datetime64]
+    latitude: NDArray
+    longitude: NDArray
+    altitude: NDArray
+    """Above the sea."""
+    speed: NDArray
+    track: NDArray
+    """Clockwise from true north."""
+    climb: NDArray
+
+    @property
+    def name(self) -> str:
+        return "{episode}-{aircraft}".format(**self.facts)
+
+    def coordinates(self) -> list[list[float]]:
+        return np.column_stack([self.longitude, self.latitude, self.altitude.round(2)]).tolist()
+
+    def stamps(self) -> list[str]:
+        return np.datetime_as_string(self.time, timezone="UTC").tolist()
+
+
+def _write_geojson(flights: Iterable[Flown], path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        for index, flight in enumerate(flights):
+            line = flight.coordinates()
+            # JSON has no infinity, and a line needs two points.
+            facts = {
+                k: None if isinstance(v, float) and not math.isfinite(v) else v
+                for k, v in flight.facts.items()
+            }
+            feature = {
+                "type": "Feature",
+                "id": flight.name,
+                "properties": facts | {"coordTimes": flight.stamps()},
+                "geometry": {"type": "LineString", "coordinates": line}
+                if len(line) > 1
+                else {"type": "Point", "coordinates": line[0]},
+            }
+            file.write(("," if index else "") + "\n" + json.dumps(feature, separators=(",", ":")))
+        file.write("\n]}\n")
+
+
+def _write_kml(flights: Iterable[Flown], path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
+        file.write(
+            '<kml xmlns="http://www.opengis.net/kml/2.2" xmlns:gx="http://www.google.com/kml/ext/2.2">\n'
+        )
+        file.write("<Document>\n")
+        for style, colour in _KML_COLOURS.items():
+            file.write(f'<Style id="{style}"><LineStyle><color>{colour}</color></LineStyle></Style>\n')
+        for flight in flights:
+            file.writelines(line + "\n" for line in _placemark(flight))
+        file.write("</Document>\n</kml>\n")
+
+
+def _placemark(flight: Flown) -> Iterator[str]:
+    facts = flight.facts
+    style = (
+        "replayed"
+        if not facts["planned"]
+        else "kept"
+        if facts["success"] and facts["stl_satisfied"]
+        else "failed"
+    )
+    yield f"<Placemark><name>{flight.name}</name><styleUrl>#{style}</styleUrl><ExtendedData>"
+    yield from (
+        f'<Data name="{name}"><value>{escape(str(fact))}</value></Data>' for name, fact in facts.items()
+    )
+    yield "</ExtendedData><gx:Track><altitudeMode>absolute</altitudeMode>"
+    yield from (f"<when>{stamp}</when>" for stamp in flight.stamps())
+    yield from ("<gx:coord>{:.7f} {:.7f} {:.2f}</gx:coord>".format(*point) for point in flight.coordinates())
+    yield "</gx:Track></Placemark>"
+
+
+def _write_table(open_writer: Callable[..., Any], flights: Iterable[Flown], path: Path) -> None:
+    tables = (_traffic_rows(flight, number) for number, flight in enumerate(flights))
+    with open_writer(str(path), _TRAFFIC) as writer:
+        while group := list(islice(tables, FLIGHTS_A_GROUP)):
+            writer.write_table(pa.concat_tables(group))
+
+
+def _traffic_rows(flight: Flown, number: int) -> pa.Table:
+    """In `traffic`'s units: feet, knots and feet a minute."""
+    labels = flight.facts | {
+        "flight_id": flight.name,
+        "icao24": f"f{number % 16**5:05x}",
+        "callsign": f"PLN{number}",
+    }
+    columns = {
+        "timestamp": flight.time.astype("datetime64[ms]"),
+        "latitude": flight.latitude,
+        "longitude": flight.longitude,
+        "altitude": (flight.altitude / FOOT).round(1),
+        "groundspeed": (flight.speed / KNOT).round(1),
+        "track": flight.track.round(1),
+        "vertical_rate": (flight.climb * 60 / FOOT).round(),
+    }
+    repeated = {
+        name: pa.repeat(labels[name], len(flight.time)) for name in _TRAFFIC.names if name not in columns
+    }
+    return pa.table(columns | repeated, _TRAFFIC)
+
+
+WRITERS: dict[str, Callable[[Iterable[Flown], Path], None]] = {
+    ".geojson": _write_geojson,
+    ".kml": _write_kml,
+    ".parquet": partial(_write_table, pyarrow.parquet.ParquetWriter),
+    ".csv": partial(_write_table, pyarrow.csv.CSVWriter),
+}

@@ -1,0 +1,132 @@
+import gzip
+import io
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from planner.data.importing import unpack
+from planner.errors import InputError
+from tests.data.importing import logs
+from tests.data.importing.logs import ARRIVAL, START, log, table
+
+ROWS = log()
+TABLE = table(ROWS)
+CSV = TABLE.to_csv(index=False)
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", method) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
+def timed(layout):
+    return TABLE.assign(time=TABLE.time.dt.strftime(layout))
+
+
+SAVED = {
+    **{recorder.__name__: recorder(ROWS) for recorder in logs.RECORDERS},
+    **{
+        f"JSON {way}": TABLE.to_json(orient=way, date_format="iso")
+        for way in ("columns", "index", "split", "table")
+    },
+    "JSON lines": TABLE.to_json(orient="records", lines=True, date_format="iso"),
+    "JSON lists": "// exported\n" + json.dumps({"flight": TABLE.astype(str).to_dict("list")}),
+    "Parquet": TABLE.assign(time=TABLE.time.dt.tz_convert("Australia/Sydney")).to_parquet(),
+    "German": timed("%d.%m.%Y %H:%M:%S,0")
+    .to_csv(sep=";", decimal=",", lineterminator="\r\n")
+    .encode("utf-16"),
+    "American": timed("%m/%d/%y %I:%M:%S %p").to_csv(sep="\t"),
+    "in words": timed("%d %b %Y %H:%M:%S").to_csv(),
+    "spreadsheet days": TABLE.assign(time=45365 + (3600 + np.arange(len(ROWS))) / 86400).to_csv(),
+    "a column of spreadsheet days": timed("%H:%M:%S").assign(date=45365).to_csv(),
+    "title and blank rows": "\ufeffMy flight, 14 March\n\n" + CSV.upper().replace("\n", "\n,,,\n"),
+    "row of units": CSV.replace("Altitude (ft)", "Altitude\nUTC,deg,deg,feet"),
+    "row numbers as id": TABLE.to_csv(index_label="id"),
+    "notes of two lines": TABLE.assign(note="a\nb").to_csv(),
+    "unsorted and repeated": pd.concat([TABLE, TABLE]).sample(frac=1, random_state=0).to_csv(index=False),
+    "above the field": ROWS.assign(ft=ROWS.ft - 1500).rename(columns={"ft": "AGL_ft"}).to_csv(),
+    "KML in UTF-16": ("\n" + logs.kml(ROWS)).encode("utf-16"),
+    "Mac zip": zipped(
+        {"a/1.csv": CSV, "a/2.csv": "", "__MACOSX/a/._1.csv": "\0\5", "notes.txt": "Sunny day"}
+    ),
+    "zips in a zip": zipped({"a.kmz": zipped({"doc.kml": logs.kml(ROWS)})}, zipfile.ZIP_BZIP2),
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_every_format_gives_the_path_flown(imported, tmp_path, content):
+    (scene,), report = imported(content)
+    np.testing.assert_allclose(np.column_stack([scene.position[:, :2], scene.height]), ARRIVAL, atol=5e-4)
+    assert report.kept["arrivals_from_outside"] == 1
+    (manifest,) = tmp_path.glob("*/processed_data/imported.json")
+    assert json.loads(manifest.read_text())["scenes"]["train/1"]["start"] == START.isoformat()
+
+
+def test_feet_or_metres_is_never_guessed(imported):
+    content = CSV.replace("Altitude (ft)", "Altitude")
+    with pytest.raises(InputError, match="whether 'Altitude' is in feet or metres"):
+        imported(content)
+    assert "in ft according to --altitude-unit" in str(imported(content, altitude_unit="ft")[1])
+    with pytest.raises(InputError, match=r"is the unit right.*it reads 4,921 ft, the field 1,500 ft"):
+        imported(content, altitude_unit="m")
+
+
+def test_an_ambiguous_date_needs_its_order(imported):
+    first, second = (timed(f"{date} %H:%M:%S").to_csv() for date in ("01/02/2024", "02/01/2024"))
+    with pytest.raises(InputError, match="line 2: the date '01/02/2024' is ambiguous"):
+        imported(first)
+    assert imported(first, second, dates="dmy")[1].kept["days"] == 2
+
+
+def test_columns_can_be_named(imported):
+    other = table(log(ARRIVAL * [1, -1, 1]))
+    both = pd.concat([TABLE.assign(Glider="A"), other.assign(Glider="B")]).to_csv()
+    with pytest.raises(InputError, match=r"in two places.*--column aircraft=NAME"):
+        imported(both)
+    assert imported(both, columns={"aircraft": "glider"})[1].kept["aircraft"] == 2
+    with pytest.raises(InputError, match="no file has a column 'Plane'"):
+        imported(CSV, columns={"aircraft": "Plane"})
+
+
+BAD = {
+    r"never comes within 9 km of EAST; .* is 111 km away$": ROWS.assign(lat=ROWS.lat + 1),
+    "latitude and longitude swapped": CSV.replace("lat,lon", "lon,lat"),
+    "longitude the wrong sign": ROWS.assign(lon=-ROWS.lon),
+    "no column for the time": CSV.replace("time", "moment"),
+    "line 3: '14/03/2024' is not a time": timed("%d/%m/%Y").to_csv(),
+    "times have lost their seconds": timed("%Y-%m-%d %H:%M").to_csv(),
+    "line 2: 6 values .* decimal commas": CSV.replace(".", ","),
+    "never exceeds 2.9": ROWS.assign(ft=ROWS.ft / 1000),
+    "no altitude": ROWS.assign(ft=0),
+    "the file is empty": "",
+    "line 2: not JSON": '[{"lat": 1},\n{"lat": ',
+    "too deep": "[" * 100_000,
+    "no positions with times": "<kml><Placemark><LineString/></Placemark></kml>",
+    "line 2: not XML": "<gpx>\n<trk></gpx>",
+    "declares XML entities": '<!DOCTYPE kml [<!ENTITY a "aaaa">]><kml>&a;</kml>',
+    "nested more than 64 deep": "<kml>" + "<a>" * 100 + "</a>" * 100 + "</kml>",
+    "not a whole gzip": gzip.compress(CSV.encode())[:-20],
+    "zips are nested": zipped({"a.zip": zipped({"b.zip": zipped({"c.zip": zipped({"d.csv": CSV})})})}),
+    "Office document": zipped({"[Content_Types].xml": ""}),
+}
+
+
+@pytest.mark.parametrize(("message", "content"), BAD.items(), ids=list(BAD))
+def test_a_refusal_names_the_cause_and_writes_nothing(imported, tmp_path, message, content):
+    with pytest.raises(InputError, match=message):
+        imported(content)
+    assert not list(tmp_path.glob("set*"))
+
+
+@pytest.mark.parametrize(
+    "content", [gzip.compress(CSV.encode()), zipped({"a.csv": CSV})], ids=["gzip", "zip"]
+)
+def test_an_archive_cannot_grow_past_the_limit(imported, monkeypatch, content):
+    monkeypatch.setattr(unpack, "MAX_FILE_BYTES", len(CSV) - 1)
+    with pytest.raises(InputError, match="limit"):
+        imported(content)

@@ -1,0 +1,124 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from planner.airports.file import airport_text
+from planner.cli.main import main
+from planner.data.dataset import choose_airport, load_dataset
+from planner.errors import InputError
+from planner.flight.airport import KBTP
+from tests.data import synthetic
+from tests.data.importing import logs
+from tests.data.importing.logs import AIRPORT, ARRIVAL, START, log
+
+OVERFLIGHT = synthetic.fly([(-12, 1, 0.5, 50), (12, 1, 0.5, 50)])
+HOUR = pd.Timedelta(hours=1)
+
+
+def test_short_gaps_are_bridged_and_long_ones_are_not(imported):
+    (scene,), report = imported(log().drop([*range(20, 30), *range(60, 90)]))
+    assert scene.frame.tolist() == [*range(60), *range(90, len(ARRIVAL))]
+    np.testing.assert_allclose(scene.position[:, :2], ARRIVAL[scene.frame, :2], atol=0.03)
+    assert report.dropped["gaps of over 20 s, not bridged"] == 1
+
+
+def test_wild_samples_are_dropped_and_counted(imported):
+    rows = log()
+    rows.loc[30, "lat"] += 0.02
+    rows.loc[50, "ft"] = 36_000
+    rows.loc[70, "lon"] = np.nan
+    (scene,), report = imported(rows)
+    np.testing.assert_allclose(np.column_stack([scene.position[:, :2], scene.height]), ARRIVAL, atol=0.005)
+    assert report.dropped == {"wild positions": 1, "wild altitudes": 1, "rows without a position": 1}
+    assert "line 72" in str(report)
+
+
+def test_a_track_is_cut_at_the_ring(imported):
+    (scene,), _ = imported(log(OVERFLIGHT))
+    distance = np.hypot(*scene.position[:, :2].T)
+    assert distance[0] > 8.9 and distance.max() < 9
+
+
+def test_a_landing_corrects_the_pressure_altitudes_of_its_hour_alone(imported):
+    later = (logs.flightradar(log(OVERFLIGHT, START + hours * HOUR, -400)) for hours in (1, 9))
+    (landed, soon, late), report = imported(logs.flightradar(log(error_ft=-400)), *later)
+    np.testing.assert_allclose(landed.height, ARRIVAL[:, 2], atol=0.001)
+    assert [scene.height[0] for scene in (soon, late)] == pytest.approx([0.5, 0.5 - 0.122], abs=0.001)
+    assert [scene.field_level_guessed for scene in (landed, soon, late)] == [False, False, True]
+    assert "in 1 of the tracks" in report.guessed[0]
+
+
+def test_a_metar_gives_the_wind_and_corrects_the_pressure(imported):
+    # 0.40 inHg over the standard is 369 ft. From the north, the wind crosses runway 09 to the right.
+    (scene,), _ = imported(
+        logs.trajair(log(OVERFLIGHT, error_ft=-369), "KXXX 140100Z 36010KT A3032 RMK 18030KT")
+    )
+    assert scene.height[0] == pytest.approx(0.5, abs=0.002) and not scene.field_level_guessed
+    assert scene.wind[0] == pytest.approx([0, -5.14])
+
+
+def test_a_file_of_metars_holds_for_an_hour_and_a_half(imported, tmp_path):
+    (tmp_path / "metar.csv").write_text("station,valid,metar\nYXXX,2024-03-14 00:50,YXXX 09004MPS Q1013\n")
+    (first, second), report = imported(log(), log(start=START + 2 * HOUR), metar=tmp_path / "metar.csv")
+    assert (first.wind[0].tolist(), second.wind[0].tolist()) == ([-4, 0], [0, 0])
+    assert f"calm in {len(ARRIVAL)} of" in str(report)
+    (tmp_path / "metar.csv").write_text("valid,metar\n")
+    with pytest.raises(InputError, match="no row has a date and time"):
+        imported(log(), metar=tmp_path / "metar.csv")
+
+
+def test_the_last_local_days_are_for_testing_whatever_the_order_of_the_files(imported):
+    # Each day's two flights lie either side of midnight in Greenwich.
+    files = [log(start=START + (24 * day - early) * HOUR) for day in range(3) for early in (2, 0)]
+    scenes, report = imported(*files[::-1], files[0])
+    assert [scene.name for scene in scenes] == [
+        "test/5",
+        "test/6",
+        "train/1",
+        "train/2",
+        "train/3",
+        "train/4",
+    ]
+    assert (report.kept["days"], report.kept["rows"]) == (3, 6 * len(ARRIVAL))
+
+
+def test_files_without_dates_do_not_fly_together(imported):
+    scenes, report = imported(*[log().assign(time=np.arange(len(ARRIVAL)))] * 2)
+    assert len(scenes) == 2 and "without dates" in str(report)
+
+
+def test_circuits_on_the_other_side_are_pointed_out(imported):
+    _, report = imported(log(synthetic.circuits(np.random.default_rng(0), 2, AIRPORT) * [1, -1, 1]))
+    assert "2 of 2 circuits to R1 turn right" in str(report) and "only circuits" in str(report)
+
+
+def test_a_data_set_knows_its_airport(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "east.toml").write_text(airport_text(AIRPORT, []))
+    (tmp_path / "a.gpx").write_text(logs.gpx(log()))
+    command = ["data", "import", "a.gpx", "--airport", "east.toml", "--out", "set", "--json"]
+    assert main(command) == 0 and json.loads(capsys.readouterr().out)["rows"] == len(ARRIVAL)
+    assert (tmp_path / "set/flights.png").read_bytes().startswith(b"\x89PNG")
+    assert (
+        main(["data", "info", "set", "--json"]) == 0 and json.loads(capsys.readouterr().out)["arrivals"] == 1
+    )
+    assert main(command) == 2 and "already holds a data set" in capsys.readouterr().err
+    for path in "set", "set/processed_data/train/1.txt", shutil.make_archive("set", "zip", "set"):
+        assert choose_airport(None, path) == AIRPORT
+        with pytest.raises(InputError, match=r"was imported for EAST 09/27 .* not for KBTP"):
+            load_dataset(path, KBTP)
+    edited = replace(AIRPORT, elevation_km=0.5, right_hand=("R1",))
+    assert load_dataset("set", edited).scenes[0].height[0] == pytest.approx(ARRIVAL[0, 2], abs=0.001)
+
+
+def test_the_foreflight_log_holds_sixteen_circuits(shared, tmp_path, capsys):
+    formats, field = shared / "data/formats", str(tmp_path / "kgon.toml")
+    main(["airport", "KGON", "--runways", str(formats / "ourairports_runways_excerpt.csv"), "--out", field])
+    main(["data", "import", str(formats / "foreflight_KGON.kml"), "--airport", field, "--out", str(tmp_path)])
+    capsys.readouterr()
+    main(["data", "info", str(tmp_path), "--json"])
+    assert json.loads(capsys.readouterr().out)["circuits"] == 16
