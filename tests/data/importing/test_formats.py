@@ -101,7 +101,7 @@ BAD = {
     "line 3: '14/03/2024' is not a time": timed("%d/%m/%Y").to_csv(),
     "times have lost their seconds": timed("%Y-%m-%d %H:%M").to_csv(),
     "line 2: 6 values .* decimal commas": CSV.replace(".", ","),
-    "never exceeds 2.9": ROWS.assign(ft=ROWS.ft / 1000),
+    "never exceeds 2.511 ft": ROWS.assign(ft=ROWS.ft / 1000),
     "no altitude": ROWS.assign(ft=0),
     "the file is empty": "",
     "line 2: not JSON": '[{"lat": 1},\n{"lat": ',
