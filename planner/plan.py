@@ -15,7 +15,7 @@ from planner.airspace import Airspace, is_foreseeable
 from planner.flight.scenarios import first_rows
 from planner.flight.scoring import Flown, result_tables
 from planner.flight.world import FlightWorld
-from planner.pilots import MakePilot, choose_pilot
+from planner.pilots import MakePilot, choose_pilot, choose_world
 from planner.search import Episode, SearchSettings, Watch, play
 
 if TYPE_CHECKING:
@@ -79,7 +79,9 @@ class FlightPlan:
 def flight_plan(
     model: Model, inputs: Inputs, search: SearchSettings, keep_played: bool = False
 ) -> FlightPlan:
-    world = FlightWorld(inputs.airport, model.primitives, inputs.rulebook, model.habits)
+    world = choose_world(
+        FlightWorld(inputs.airport, model.primitives, inputs.rulebook, model.habits), inputs.settings
+    )
     make_pilot, search = choose_pilot(model, inputs.settings, search)
     return FlightPlan(
         world, search, make_pilot, model.digest, keep_played, not inputs.settings.ignore_traffic

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from planner.errors import InputError
 from planner.settings.fields import POSITIVE, setting
 from planner.settings.run import RunSettings
 from planner.settings.search import MOST_SIMULATIONS, ROOTS
@@ -28,3 +29,8 @@ class LearnSettings(RunSettings):
     arena_games: int = setting(128, int, "between candidate and incumbent; 0 is no gate", within=(0, 10**6))
     arena_sims: int = setting(16, int, "simulations a decision in the arena", within=(0, MOST_SIMULATIONS))
     arena_threshold: float = setting(0.55, float, "the score that a candidate needs", within=(0, 1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.search == "paper":
+            raise InputError("planner learn needs the standard search: the paper's values are not returns")

@@ -16,7 +16,7 @@ def elsewhere(tmp_path, monkeypatch):
 def test_a_file_sets_what_flags_can_and_flags_override_it():
     Path("s.toml").write_text(
         'out = "~/runs/a b"\nplay-episodes = 1e3\nSims = 4\nrules = "x.stl"\n'
-        'resume = true\nplot = true\nwind = [3, -1]'
+        "resume = true\nplot = true\nwind = [3, -1]"
     )
     arguments = build_parser().parse_args(["learn", "--config", "s.toml", "--sims", "9"])
     out = Path.home() / "runs/a b"
