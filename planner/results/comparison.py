@@ -18,6 +18,7 @@ __all__ = ["compare", "learning_curves", "overview"]
 
 MEASURES = ("passed", "success", "stl_robustness", "return", "steps")
 _RATES = ("passed", "success", "stl_satisfied")
+_DIFFERENCES = ["agent", "baseline", "measure", "difference", "low", "high", "paired", "scenarios"]
 _FLIGHT = ["episode", "aircraft"]
 _scenarios = WeakKeyDictionary[Run, pd.DataFrame]()  # they take a pass over all the trajectories
 
@@ -56,6 +57,8 @@ def compare(
     baseline = next(iter(agents)) if baseline is None else baseline
     if baseline not in agents:
         raise InputError(f"there is no agent {baseline!r}; {did_you_mean(baseline, agents)}")
+    if len(agents) == 1:
+        return pd.DataFrame(columns=_DIFFERENCES)
     theirs, rows = _measured(agents.pop(baseline), measures), []
     for agent, runs in agents.items():
         ours = _measured(runs, measures)
@@ -70,8 +73,7 @@ def compare(
             else:
                 difference = unpaired_difference(*values, labels[0], labels[1], rate)
             rows.append((agent, baseline, measure, *difference, paired, min(map(pd.Index.nunique, labels))))
-    columns = ["agent", "baseline", "measure", "difference", "low", "high", "paired", "scenarios"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=_DIFFERENCES)
 
 
 def learning_curves(sources: Sources, window: int = 5) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from planner.errors import InputError
 from planner.results.runs import Run
 
 POSITION = ["x", "y", "height"]
+_STRETCHES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +98,9 @@ def read_flight(run: Run, episode: int, aircraft: int | None = None, iteration: 
 def sample_flights(run: Run, most: int, iteration: int | None = None) -> list[Flown]:
     """The flights of at most `most` episodes, drawn at random but the same every time."""
     episodes = pd.unique(run.table("episodes", ["episode"], iteration)["episode"])
+    if len(episodes) > 2 * _STRETCHES * most:  # scattered ones would each cost a row group of their own
+        firsts = np.linspace(0, len(episodes) - most, _STRETCHES, dtype=int)
+        episodes = episodes[np.add.outer(firsts, np.arange(most)).ravel()]
     return read_flights(run, iteration, episodes[sample(len(episodes), most)].tolist())
 
 

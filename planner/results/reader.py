@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
+from numpy.typing import NDArray
 
 from planner.errors import InputError, did_you_mean
 from planner.results.layout import finished_iterations, partition, read_run_file, tables_in
@@ -27,8 +28,9 @@ def read_table(
     """One iteration of a table, by default the last. Only these `columns` and `episodes` are loaded."""
     needed = [*(columns or []), *([] if episodes is None else ["episode"])]
     with _opened(run, name, iteration, needed) as dataset:
-        wanted = None if episodes is None else ds.field("episode").isin(pa.array(episodes, pa.int64()))
-        return dataset.to_table(columns=None if columns is None else list(columns), filter=wanted).to_pandas()
+        if episodes is not None:
+            dataset = _narrowed(dataset, np.unique(np.fromiter(episodes, np.int64)))
+        return dataset.to_table(columns=None if columns is None else list(columns)).to_pandas()
 
 
 def read_starts(run: str | Place, iteration: int) -> pd.DataFrame:
@@ -53,6 +55,19 @@ def finished_iteration(run: Place, iteration: int | None) -> int:
     if iteration not in finished:
         raise InputError(f"{run}: no iteration {iteration}; the last is {finished[-1]}")
     return iteration
+
+
+def _narrowed(dataset: ds.Dataset, episodes: NDArray) -> ds.Dataset:
+    """Only the rows of the sorted `episodes`. Arrow would decode every row group to find more than a few."""
+
+    def may_hold_any(group: ds.RowGroupInfo) -> bool:
+        span = group.statistics.get("episode")
+        return not span or episodes.searchsorted(span["min"]) < episodes.searchsorted(span["max"], "right")
+
+    groups = ((file, [g.id for g in file.row_groups if may_hold_any(g)]) for file in dataset.get_fragments())
+    files = [file.subset(row_group_ids=ids) for file, ids in groups if ids]
+    narrowed = ds.FileSystemDataset(files, dataset.schema, dataset.format, dataset.filesystem)
+    return narrowed.filter(ds.field("episode").isin(episodes))
 
 
 @contextmanager

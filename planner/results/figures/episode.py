@@ -72,7 +72,7 @@ def plot_flight(
         axes.set_title(
             f"{plain(verdict.rule, 40)}: {state}, {verdict.robustness:.3g}", loc="left", size="medium"
         )
-        key |= {"margin so far": _SO_FAR, "margin at that second": _NOW}
+        key |= {"margin so far (rule's units)": _SO_FAR, "margin at that second": _NOW}
         if not verdict.satisfied and pd.notna(verdict.t):
             plan.plot(*track.path[int(verdict.t) - track.t[0], :2], zorder=6, **_BROKEN)
             axes.plot(verdict.t, verdict.robustness, zorder=6, **_BROKEN)
@@ -136,3 +136,8 @@ def _draw_margin(axes: Axes, along: pd.DataFrame) -> None:
     axes.axhline(0, color=VERMILION, linewidth=0.8)
     axes.plot(along["t"], now, **_NOW)
     axes.plot(along["t"], so_far, **_SO_FAR)
+    if (
+        axes.dataLim.y1 > 20 and abs(so_far.iloc[-1]) < 2
+    ):  # as with `separation`, which is 100 in an empty sky
+        axes.set_yscale("symlog", linthresh=1, subs=[])
+        axes.yaxis.set_major_formatter("{x:g}")

@@ -60,7 +60,7 @@ def plot_pattern(run: Source, pilots: Pilots = None, iteration: int | None = Non
                 key |= {label: _LINES[label]} if lines else {}
             for other, runway in replayed:
                 path = _turned(run, runway, other.path)
-                key |= draw_other(axes, other, path[:, 0], path[:, up], linewidth=0.7, alpha=0.6, zorder=0.9)
+                key |= draw_other(axes, other, path[:, 0], path[:, up], linewidth=1.0, zorder=0.9)
             key |= draw_runway(axes, run)
         key |= _draw_legs(plan, profile, run, {f.runway for f in shown}) if arrives else {}
         middle = run.airport.runway_km / 2

@@ -47,8 +47,11 @@ class Decision:
 
 def plot_tree(decision: Decision) -> Figure:
     """The tree on the map, and the visits, prior and value of the root's most visited manoeuvres."""
-    nodes, flight, figure = decision.nodes, decision.flight, Picture(7.6)
-    rows = figure.add_gridspec(2, height_ratios=[3, 2])
+    nodes, flight = decision.nodes, decision.flight
+    tried = nodes[nodes["parent"] == 0].sort_values(["chosen", "visits", "prior"], ascending=False)
+    heights = [4.5, 0.7 + 0.3 * min(len(tried), _MOST_ACTIONS)]
+    figure = Picture(sum(heights) + 0.4)
+    rows = figure.add_gridspec(2, height_ratios=heights)
     upper, lower = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     plan = tidy(upper.subplots())
     key = {"decision": _ROOT, "path flown": _FLOWN, **draw_map(plan, decision.run, [flight])}
@@ -59,7 +62,7 @@ def plot_tree(decision: Decision) -> Figure:
             draw_other(plan, other, *other.path[now, :2].T[:, :1], marker="o")
     _draw_branches(plan, nodes)
     plan.set_title(f"{flight.title}. Decision {decision.number}, at {decision.t} s", size="medium")
-    _draw_choices(lower.subplots(1, 3, sharey=True), nodes[nodes["parent"] == 0])
+    _draw_choices(lower.subplots(1, 3, sharey=True), tried.head(_MOST_ACTIONS))
     add_key(figure, key)
     return figure
 
@@ -85,8 +88,7 @@ def _draw_branches(axes: Axes, nodes: pd.DataFrame) -> None:
     axes.set_ylim(centre["y"] - half_width / 2, centre["y"] + half_width / 2)
 
 
-def _draw_choices(panels: np.ndarray, children: pd.DataFrame) -> None:
-    shown = children.sort_values(["chosen", "visits", "prior"], ascending=False).head(_MOST_ACTIONS)
+def _draw_choices(panels: np.ndarray, shown: pd.DataFrame) -> None:
     names = [
         f"{'chosen: ' * row.chosen}{row.speed:.0f} m/s, bank {row.bank:+.0f}°, climb {row.climb:+.1f} m/s"
         for row in shown.itertuples()
@@ -99,4 +101,4 @@ def _draw_choices(panels: np.ndarray, children: pd.DataFrame) -> None:
         axes.bar_label(bars, fmt=digits, padding=2, size="small")
         axes.set(xlabel=label, xmargin=0.4)
     panels[0].set_yticks(range(len(shown)), names)
-    panels[0].set_ylim(max(len(shown), 4) - 0.4, -0.6)
+    panels[0].set_ylim(len(shown) - 0.4, -0.6)

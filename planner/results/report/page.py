@@ -111,8 +111,11 @@ def _figures(runs: list[Run], agents: pd.DataFrame, pilots: Pilots) -> Iterator[
     if any(len(run.iterations) > 1 for run in runs):
         caption = "Success and robustness by iteration. Bands are 95% intervals."
         yield _Plate("by-iteration", caption, partial(plot_by_iteration, runs))
-        caption = "Means over the seeds and the last 5 iterations, in bands of one standard deviation."
-        yield _Plate("learning", caption, partial(plot_learning, runs))
+        window = min(2 + max(len(run.iterations) for run in runs) // 10, 10)
+        caption = (
+            f"Means over the seeds and the last {window} iterations, in bands of one standard deviation."
+        )
+        yield _Plate("learning", caption, partial(plot_learning, runs, window))
     for number, agent in enumerate(agents["agent"][:_PATTERNS_DRAWN], start=1):
         run = next(run for run in runs if run.agent == agent)
         caption = f"A sample of the flights of {run.name}, with both runway ends drawn as one."
