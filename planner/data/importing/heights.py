@@ -37,7 +37,9 @@ def believable(visits: list[Visit], airport: Airport, report: Report) -> list[Vi
         speed = np.hypot(*ground_velocity(visit.time, visit.position[:, :2]).T)
         taxiing = z[on_the_airfield(x, y, airport) & (speed < SLOWEST_FLIGHT / 2) & ~visit.on_ground]
         field = 0 if visit.datum is Datum.FIELD else airport.elevation_km
-        if len(taxiing) >= SHORTEST_S and abs(np.median(taxiing) - field) > WEATHER_KM:
+        far_off = len(taxiing) >= SHORTEST_S and abs(np.median(taxiing) - field) > WEATHER_KM
+        # Some transponders go on repeating an old altitude once they have landed.
+        if far_off and not _reading(_above_sea(visit, np.nan, airport), airport):
             reads = (
                 f"it reads {np.median(taxiing) / KM_A_FOOT:,.0f} ft, the field {field / KM_A_FOOT:,.0f} ft"
             )

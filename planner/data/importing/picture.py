@@ -37,7 +37,7 @@ def draw_flights(scenes: Sequence[Scene], flights: Sequence[Flight], airport: Ai
     above.plot([0, airport.runway_km], [0, 0], color="black", linewidth=4, zorder=1)
     for runway, threshold in zip(RUNWAYS, airport.thresholds, strict=True):
         place = airport.end(runway).threshold_x, -0.35
-        above.text(*place, f"{runway} ({threshold.name})", ha="center", parse_math=False)
+        above.text(*place, threshold.name, ha="center", parse_math=False)
     above.set(
         xlim=(-REACH_KM, airport.runway_km + REACH_KM), ylim=(-REACH_KM, REACH_KM), ylabel="y, km", aspect=1
     )
