@@ -53,13 +53,11 @@ class Model:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of everything in it that affects a flight."""
+        """A hash of what it flies by. `habits` stands for the cost map, which is fitted to the same data."""
         digest = hashlib.sha256(json.dumps([astuple(self.primitives), self.self_played]).encode())
         digest.update(self.habits.tobytes())
         for name in sorted(self.weights):
             digest.update(self.weights[name].tobytes())
-        if self.cost_map is not None:
-            digest.update(self.cost_map.tobytes())
         return digest.hexdigest()[:16]
 
     def to_content(self) -> dict[str, Any]:
