@@ -32,17 +32,25 @@ def overview(sources: Sources) -> pd.DataFrame:
 def pooled(runs: Sequence[Run]) -> dict[str, float]:
     """The totals of the runs' summaries, and Wilson intervals of the rates."""
     totals = total(read(runs, "summary"))
+    totals["distinct"] = max(round(totals["episodes"] * fresh_share(runs)), 1)
     for name in ("pass", "success"):
-        low, high = wilson_interval(totals[f"{name}_rate"], totals["episodes"] * fresh_share(runs))
+        low, high = wilson_interval(totals[f"{name}_rate"], totals["distinct"])
         totals |= {f"{name}_low": float(low), f"{name}_high": float(high)}
     return totals
 
 
 def fresh_share(runs: Sequence[Run]) -> float:
-    """The share of the flights that count as evidence: seeds that fly one list of scenarios add none."""
-    return len({run.record["inputs"].get("scenarios_sha256") or run.record["seed"] for run in runs}) / len(
-        runs
-    )
+    """The share of the flights that count as evidence. A start flown again, by any seed, adds none."""
+    distinct: dict[object, int] = {}
+    episodes = 0
+    for run in runs:
+        last, inputs = run.table("iterations").iloc[0], run.record["inputs"]
+        listed = inputs.get("scenarios_sha256") or inputs.get("scenarios") == "paper"
+        drawn = not listed or run.settings.get("gust") or run.settings.get("aircraft", 1) > 1
+        starts = (listed, run.record["seed"] if drawn else None)
+        distinct[starts] = max(distinct.get(starts, 0), last.get("distinct_starts", last["episodes"]))
+        episodes += last["episodes"]
+    return sum(distinct.values()) / episodes
 
 
 def compare(

@@ -98,10 +98,15 @@ def read_flight(run: Run, episode: int, aircraft: int | None = None, iteration: 
 def sample_flights(run: Run, most: int, iteration: int | None = None) -> list[Flown]:
     """The flights of at most `most` episodes, drawn at random but the same every time."""
     episodes = pd.unique(run.table("episodes", ["episode"], iteration)["episode"])
-    if len(episodes) > 2 * _STRETCHES * most:  # scattered ones would each cost a row group of their own
-        firsts = np.linspace(0, len(episodes) - most, _STRETCHES, dtype=int)
-        episodes = episodes[np.add.outer(firsts, np.arange(most)).ravel()]
-    return read_flights(run, iteration, episodes[sample(len(episodes), most)].tolist())
+    return read_flights(run, iteration, episodes[sample_rows(len(episodes), most)].tolist())
+
+
+def sample_rows(count: int, most: int) -> NDArray:
+    """From a few stretches of a long table, because scattered rows would each cost a row group."""
+    if count <= 2 * _STRETCHES * most:
+        return sample(count, most)
+    rows = np.add.outer(np.linspace(0, count - most, _STRETCHES, dtype=int), np.arange(most)).ravel()
+    return rows[sample(len(rows), most)]
 
 
 def sample(count: int, most: int) -> NDArray:

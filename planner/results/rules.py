@@ -52,6 +52,12 @@ def margins(
     )
 
 
+def nearest_second(flight: Flown) -> int | None:
+    """When its `separation` was least, or None if nobody else was ever in the air with it."""
+    apart = _separation(flight)
+    return int(flight.track.t[apart.argmin()]) if apart.min() < separation.FAR_APART else None
+
+
 def own_rules(run: Run) -> dict[str, str]:
     """The text of the user's rule files, by their names."""
     return {source: text for source, text in run.record["rules"].items() if source not in _AIRPORT_TEXTS}
@@ -71,7 +77,8 @@ def _formulas(run: Run, flight: Flown) -> dict[str, stl.Formula]:
     """By the names that the `rules` table may give them."""
     pattern = _parsed(run, "arrival", flight.runway) if flight.arrives else _parsed(run, "departure")
     formulas = {} if run.settings.get("replace_rules") else pattern.rules
-    for source in ("traffic", *own_rules(run)):
+    traffic = ["traffic"] if flight.others or pd.notna(flight.row.get("separation")) else []
+    for source in (*traffic, *own_rules(run)):
         for name, rule in _parsed(run, source).rules.items():
             formulas[f"{source}:{name}" if name in formulas else name] = rule
     return formulas
@@ -82,8 +89,12 @@ def _signals(run: Run, flight: Flown) -> dict[str, NDArray]:
     x, y, height = track.path[0]
     scenario = scenario_table([row["start"]], [row["goal"]], x=x, y=y, height=height, heading=0, t=track.t[0])
     signals = named_signals(track.path, s.start_states(scenario, run.airport, s.MONITORS)[0])
-    near = separation.closeness(_each_second(track), [_each_second(other) for other in flight.others])
-    return {**signals, "separation": near.separation}
+    return {**signals, "separation": _separation(flight)}
+
+
+def _separation(flight: Flown) -> NDArray:
+    others = [_each_second(other) for other in flight.others]
+    return separation.closeness(_each_second(flight.track), others).separation
 
 
 def _each_second(track: Track) -> separation.Track:

@@ -116,18 +116,22 @@ def format_traffic(row: Mapping[str, Any]) -> str:
 
 
 def _format_row(row: dict) -> str:
-    low, high = wilson_interval(row["success_rate"], row["episodes"])
     return _LINE.format(
         row["key"],
         f"{row['episodes']:,}",
         percent(row["success_rate"]),
-        f"{percent(float(low))[:-1]}-{percent(float(high))}",
+        span(*map(float, wilson_interval(row["success_rate"], row["episodes"]))),
         percent(row["stl_satisfied_rate"]),
         percent(row["pass_rate"]),
         format(row["stl_mean"], ".1e" if abs(row["stl_mean"]) >= 999 else ".3f"),
         f"{row['return_mean']:.3f}",
         f"{row['steps_mean']:.1f}",
     )
+
+
+def span(low: float, high: float) -> str:
+    """An interval of a rate."""
+    return f"{percent(low)[:-1]}-{percent(high)}"
 
 
 def percent(rate: float) -> str:

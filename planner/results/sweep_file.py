@@ -10,7 +10,7 @@ from typing import Any
 
 from planner.errors import InputError
 from planner.files.atomic import replacing
-from planner.files.text import read_text
+from planner.results.layout import read_json
 
 FORMAT = 1
 SWEEP_FILE, MODEL_FILE = "sweep.json", "model.pt"
@@ -39,7 +39,7 @@ def read_agents(sweep: Path) -> dict[str, Agent]:
     path = sweep / SWEEP_FILE
     if not path.is_file():
         raise InputError(f"{sweep}: not a sweep's folder; it has no {SWEEP_FILE}")
-    match json.loads(read_text(path)):
+    match read_json(path):
         case {"kind": "planner sweep", "format": int(version)} if version > FORMAT:
             raise InputError(f"{path}: format {version} is newer than this planner's {FORMAT}; upgrade it")
         case {"kind": "planner sweep", "format": int(), "agents": dict(agents)}:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
+from numpy.typing import NDArray
 
 from planner.errors import InputError
-from planner.results.figures.airfield import draw_map, draw_other
+from planner.results.figures.airfield import REPLAYED, draw_map, draw_other, with_gaps
 from planner.results.figures.style import (
     BLUE,
     GREY,
-    REPLAYED,
+    HALO,
     VERMILION,
     Look,
     Picture,
@@ -23,8 +25,8 @@ from planner.results.figures.style import (
     plain,
     tidy,
 )
-from planner.results.flown import Flown, read_flight, read_flights
-from planner.results.rules import margins
+from planner.results.flown import Flown, Track, read_flight, read_flights
+from planner.results.rules import margins, nearest_second
 from planner.results.runs import Source, as_run
 
 __all__ = ["animate", "plot_flight"]
@@ -40,6 +42,7 @@ _BROKEN: Look = {
     "linestyle": "none",
     "markeredgecolor": "white",
 }
+_NEAREST: Look = {"color": BLUE, "marker": "D", "linestyle": "none", "markeredgecolor": "white"}
 _START: Look = {"color": BLUE, "marker": "o", "markevery": [0], "linewidth": 1.8}
 
 
@@ -60,9 +63,7 @@ def plot_flight(
     plan.plot(*track.path[:, :2].T, zorder=5, **_START)
     height.plot(track.t, track.path[:, 2], zorder=5, **_START)
     height.set(xlabel="time (s)", ylabel="height (km)", xlim=(track.t[0] - 5, track.t[-1] + 5))
-    for other in flight.others:
-        key |= draw_other(plan, other, *other.path[:, :2].T)
-        draw_other(height, other, other.t, other.path[:, 2])
+    key |= _draw_traffic(plan, height, flight)
     for row, verdict in enumerate(verdicts.itertuples(), start=1):
         axes = tidy(right.add_subplot(len(verdicts), 1, row, sharex=height))
         axes.set(xlabel="time (s)", ylabel="margin")
@@ -94,13 +95,13 @@ def animate(run: Source, episode: int, iteration: int | None = None, step: int =
     tracks, figure = [first.track, *first.others], Picture(6.4, width=6.0)
     plan, height = map(tidy, figure.subplots(2, height_ratios=[3.5, 1]))
     key, styles = draw_map(plan, run, flights), looks(flight.track.label for flight in flights)
-    halo, artists = [withStroke(linewidth=2.5, foreground="white")], []
+    artists = []
     for track in tracks:
         style = {**styles.get(track.label, {**REPLAYED, "marker": "o"}), "markersize": 7, "markevery": [-1]}
         key[track.label if track.planned else "replayed aircraft"] = style
         (trail,) = plan.plot(*track.path[:, :2].T, zorder=5, **style)
-        (trace,) = height.plot(track.t, track.path[:, 2], **style)
-        tag = plan.annotate("", (0, 0), (6, 6), textcoords="offset points", size="small", path_effects=halo)
+        (trace,) = height.plot(*_heights(track).T, **style)
+        tag = plan.annotate("", (0, 0), (6, 6), textcoords="offset points", **HALO)
         artists.append((track, trail, trace, tag))
     height.set(xlabel="time (s)", ylabel="height (km)")
     clock = plan.set_title(" ", size="medium")
@@ -113,16 +114,32 @@ def animate(run: Source, episode: int, iteration: int | None = None, step: int =
         for track, trail, trace, tag in artists:
             flown = np.searchsorted(track.t, now, side="right")
             flying = flown > 0 and track.t[flown - 1] == now
-            trail.set(
-                data=track.path[:flown, :2].T, markevery=[-1] * int(flying), alpha=1 if flying else 0.35
-            )
-            trace.set(data=(track.t[:flown], track.path[:flown, 2]), markevery=[-1] * int(flying))
+            look = {"markevery": [-1] * int(flying), "alpha": 1 if flying else 0.35}
+            trail.set(data=with_gaps(track, track.path[:flown, :2]).T, **look)
+            trace.set(data=with_gaps(track, _heights(track)[:flown]).T, **look)
             tag.xy = tuple(track.path[flown - 1, :2])
-            tag.set(text=f"{1000 * track.path[flown - 1, 2]:.0f} m", visible=flying, zorder=6)
+            tag.set(text=f"{1000 * track.path[flown - 1, 2]:.0f} m", visible=flying)
 
     begin, end = min(f.track.t[0] for f in flights), max(f.track.t[-1] for f in flights)
     seconds = [*range(begin, end, step), int(end)]
     return FuncAnimation(figure, show, seconds, interval=1000 / _FRAMES_A_SECOND)
+
+
+def _draw_traffic(plan: Axes, height: Axes, flight: Flown) -> dict[str, Any]:
+    """The other aircraft. Dots show where all were when one came nearest."""
+    key, track, now = {}, flight.track, nearest_second(flight)
+    for other in flight.others:
+        key |= draw_other(plan, other, other.path[:, :2], now)
+        draw_other(height, other, _heights(other))
+    if now is not None:
+        plan.plot(*track.path[now - track.t[0], :2], zorder=6, **_NEAREST)
+        height.plot(now, track.path[now - track.t[0], 2], zorder=6, **_NEAREST)
+        key[f"least separation, at {now} s"] = _NEAREST
+    return key
+
+
+def _heights(track: Track) -> NDArray:
+    return np.column_stack([track.t, track.path[:, 2]])
 
 
 def _ending(flight: Flown) -> str:
@@ -136,8 +153,7 @@ def _draw_margin(axes: Axes, along: pd.DataFrame) -> None:
     axes.axhline(0, color=VERMILION, linewidth=0.8)
     axes.plot(along["t"], now, **_NOW)
     axes.plot(along["t"], so_far, **_SO_FAR)
-    if (
-        axes.dataLim.y1 > 20 and abs(so_far.iloc[-1]) < 2
-    ):  # as with `separation`, which is 100 in an empty sky
+    # As with `separation`, which is 100 in an empty sky.
+    if axes.dataLim.y1 > 20 and abs(so_far.iloc[-1]) < 5:
         axes.set_yscale("symlog", linthresh=1, subs=[])
         axes.yaxis.set_major_formatter("{x:g}")

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
-from planner.results.figures.airfield import draw_leg, draw_other, draw_runway
-from planner.results.figures.style import BLUE, VERMILION, Picture, add_key, tidy
+from planner.results.figures.airfield import (
+    PASSED,
+    RECORDED,
+    by_result,
+    draw_leg,
+    draw_paths,
+    draw_replayed,
+    draw_runway,
+)
+from planner.results.figures.style import HALO, Picture, add_key, tidy
 from planner.results.flown import sample, sample_flights
 from planner.results.pilots import Pilots, recorded_flights
 from planner.results.rules import legs
@@ -20,11 +27,6 @@ from planner.results.runs import Run, Source, as_run
 
 __all__ = ["plot_pattern"]
 
-_LINES: dict[str, dict[str, Any]] = {
-    "recorded pilots": {"color": "0.55", "linewidth": 0.7},
-    "passed": {"color": BLUE, "linewidth": 0.8},
-    "failed": {"color": VERMILION, "linewidth": 0.9, "linestyle": "--"},
-}
 _REACH_KM = 5.0
 
 
@@ -43,30 +45,21 @@ def plot_pattern(run: Source, pilots: Pilots = None, iteration: int | None = Non
     for arrives, (plan, profile) in zip(kinds, grid.T, strict=True):
         kind, shown = "arrival" if arrives else "departure", [f for f in flights if f.arrives == arrives]
         beside = [flight for flight in recorded if flight.kind == kind]
+        pilots_shown = [beside[n] for n in sample(len(beside), most)]
         paths = {
-            "recorded pilots": [
-                _turned(run, beside[n].runway, beside[n].path) for n in sample(len(beside), most)
-            ],
-            "passed": [_turned(run, f.runway, f.track.path) for f in shown if f.passed],
-            "failed": [_turned(run, f.runway, f.track.path) for f in shown if not f.passed],
+            RECORDED: [_turned(run, flight.runway, flight.path) for flight in pilots_shown],
+            **by_result(shown, lambda flight: _turned(run, flight.runway, flight.track.path)),
         }
-        replayed = [(other, f.runway) for f in shown for other in f.others if not other.planned]
-        for axes, up in ((tidy(plan), 1), (tidy(profile), 2)):
-            for label, lines in paths.items():
-                opacity = float(np.clip(12 / max(len(lines), 1), 0.3, 0.9))
-                axes.add_collection(
-                    LineCollection([p[:, [0, up]] for p in lines], alpha=opacity, **_LINES[label])
-                )
-                key |= {label: _LINES[label]} if lines else {}
-            for other, runway in replayed:
-                path = _turned(run, runway, other.path)
-                key |= draw_other(axes, other, path[:, 0], path[:, up], linewidth=1.0, zorder=0.9)
+        for axes, columns in ((tidy(plan), [0, 1]), (tidy(profile), [0, 2])):
+            view = itemgetter(np.s_[:, columns])
+            key |= draw_paths(axes, paths, view)
+            key |= draw_replayed(axes, shown, lambda f, path, view=view: view(_turned(run, f.runway, path)))
             key |= draw_runway(axes, run)
         key |= _draw_legs(plan, profile, run, {f.runway for f in shown}) if arrives else {}
         middle = run.airport.runway_km / 2
         plan.set(xlim=(middle - _REACH_KM, middle + _REACH_KM), ylim=(-_REACH_KM, _REACH_KM), aspect="equal")
         plan.set_title(
-            f"{kind.capitalize()}s: {len(paths['passed'])} of {len(shown)} drawn pass", size="medium"
+            f"{kind.capitalize()}s: {len(paths[PASSED])} of {len(shown)} drawn pass", size="medium"
         )
         profile.set_xlabel("u, along the runway (km)")
     highest = np.quantile([flight.track.path[:, 2].max() for flight in flights], 0.95)
@@ -82,7 +75,6 @@ def _turned(run: Run, runway: str, path: NDArray) -> NDArray:
 
 def _draw_legs(plan: Axes, profile: Axes, run: Run, runways: set[str]) -> dict[str, Any]:
     key: dict[str, Any] = {}
-    halo = [withStroke(linewidth=2.5, foreground="white")]
     first, *others = (legs(run, runway) for runway in sorted(runways))
     for name, box in first.items():
         key = draw_leg(plan, box["u"], box["v"])
@@ -91,5 +83,5 @@ def _draw_legs(plan: Axes, profile: Axes, run: Run, runways: set[str]) -> dict[s
         above = box["v"][0] > 0
         corner, align = (box["u"][0], box["v"][above]), "bottom" if above else "top"
         offset = (0, 2 if above else -4)
-        plan.annotate(name, corner, offset, textcoords="offset points", va=align, path_effects=halo, zorder=5)
+        plan.annotate(name, corner, offset, textcoords="offset points", va=align, **HALO)
     return key

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
 from io import BytesIO
 from itertools import cycle
@@ -13,15 +14,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 
 Look = dict[str, Any]
 """Keywords of `plot`."""
 
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#777777"
-REPLAYED: Look = {"color": GREY, "linewidth": 1.2, "linestyle": ":"}
+HALO: Look = {"size": "small", "path_effects": [withStroke(linewidth=2.5, foreground="white")], "zorder": 7}
+"""For words on a map."""
 WIDTH = 9.0  # inches
-DPI = 130
+_DPI = 130
 
 _COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, "black")
 _MARKERS = "os^DvPX*"
@@ -36,8 +39,14 @@ class Picture(Figure):
         super().__init__(figsize=(width, height), layout="constrained")
 
     def _repr_png_(self) -> bytes:
-        self.savefig(png := BytesIO(), format="png", dpi=DPI)
-        return png.getvalue()
+        return rendered(self, "png")
+
+
+def rendered(figure: Figure, kind: str) -> bytes:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the font draws a box, which says as much
+        figure.savefig(file := BytesIO(), format=kind, dpi=_DPI)
+    return file.getvalue()
 
 
 def panels(count: int, columns: int = 3, height: float = 2.6) -> tuple[Picture, list[Axes]]:

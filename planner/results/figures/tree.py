@@ -57,9 +57,7 @@ def plot_tree(decision: Decision) -> Figure:
     key = {"decision": _ROOT, "path flown": _FLOWN, **draw_map(plan, decision.run, [flight])}
     plan.plot(*flight.track.path[:, :2].T, **_FLOWN)
     for other in flight.others:
-        key |= draw_other(plan, other, *other.path[:, :2].T)
-        if (now := other.t == decision.t).any():
-            draw_other(plan, other, *other.path[now, :2].T[:, :1], marker="o")
+        key |= draw_other(plan, other, other.path[:, :2], decision.t)
     _draw_branches(plan, nodes)
     plan.set_title(f"{flight.title}. Decision {decision.number}, at {decision.t} s", size="medium")
     _draw_choices(lower.subplots(1, 3, sharey=True), tried.head(_MOST_ACTIONS))

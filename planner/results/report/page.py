@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from io import BytesIO
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -19,18 +17,20 @@ from tqdm import tqdm
 
 from planner import __version__
 from planner.errors import InputError
-from planner.files.atomic import check_writable, replacing
+from planner.files.atomic import check_writable
 from planner.results.comparison import compare, overview
 from planner.results.figures.agents import plot_actions, plot_learning, plot_scores
 from planner.results.figures.episode import plot_flight
 from planner.results.figures.pattern import plot_pattern
 from planner.results.figures.rates import plot_by_iteration, plot_by_key
-from planner.results.figures.style import DISTINCT_LOOKS, DPI
+from planner.results.figures.style import DISTINCT_LOOKS, rendered
+from planner.results.location import Place, locate
 from planner.results.pilots import Pilots, recorded_flights
 from planner.results.report import tables
 from planner.results.report.export import is_numeric, to_csv, to_latex
 from planner.results.report.verdict import verdict
 from planner.results.runs import Run, Sources, as_list, open_runs, shortfalls
+from planner.results.saving import save
 from planner.results.worst import worst_flights
 
 __all__ = ["write_report"]
@@ -47,17 +47,18 @@ class _Plate:
 
 def write_report(
     sources: Sources,
-    out: str | Path,
+    out: str | Place,
     pilots: Pilots = None,
     baseline: str | None = None,
-    export: str | Path | None = None,
+    export: str | Place | None = None,
 ) -> list[str]:
     """Write the page, and return the sentences of its verdict.
 
     `pilots` is a data set, by default the runs' own. `baseline` is an agent, by default the best.
     The folder `export` gets each table as CSV and LaTeX, and each figure as PDF.
     """
-    out = _checked_out(Path(out), export)
+    out, folder = locate(out), locate(export) if export else None
+    _check_places(out, folder)
     sources = as_list(sources)
     runs, notices = open_runs(sources), shortfalls(sources)
     agents = overview(runs)
@@ -75,27 +76,28 @@ def write_report(
         "worst_tables": [tables.worst_table(worst, len(runs) > 1)],
         "more_tables": [tables.keys_table(runs), tables.runs_table(runs), tables.settings_table(runs)],
     }
-    if export:
+    if folder:
         for table in chain(*parts.values()):
-            _write(Path(export) / f"{table.name}.csv", to_csv(table.exact).encode())
-            _write(Path(export) / f"{table.name}.tex", to_latex(table.shown).encode())
+            save(folder / f"{table.name}.csv", _utf8(to_csv(table.exact)))
+            save(folder / f"{table.name}.tex", _utf8(to_latex(table.shown)))
     plates = {"figures": _figures(drawn, agents, pilots), "worst_figures": _worst_figures(runs, worst)}
-    parts |= {part: _rendered(list(each), export) for part, each in plates.items()}
+    parts |= {part: _rendered(list(each), folder) for part, each in plates.items()}
     sentences = verdict(runs, agents, against_best)
     rules = dict.fromkeys(named for run in runs for named in run.record["rules"].items())
     title = runs[0].agent if len(agents) == 1 else f"{len(agents)} agents"
     page = _template().render(title=title, verdict=sentences, notices=notices, rules=rules, **parts)
-    _write(out, page.encode(errors="replace"))
+    save(out, _utf8(page))
     return sentences + notices
 
 
-def _checked_out(out: Path, export: str | Path | None) -> Path:
-    if out.suffix.lower() not in (".html", ".htm"):  # which also keeps it from replacing a run's own file
+def _check_places(out: Place, export: Place | None) -> None:
+    if not out.name.lower().endswith(
+        (".html", ".htm")
+    ):  # which also keeps it from replacing a run's own file
         raise InputError(f"{out}: the report is a web page, so end its name in .html")
-    check_writable(out)
-    if export:
-        check_writable(Path(export) / "results.csv")
-    return out
+    for file in (out, export and export / "results.csv"):
+        if isinstance(file, Path):
+            check_writable(file)
 
 
 def _own_pilots(run: Run, notices: list[str]) -> Pilots:
@@ -136,27 +138,19 @@ def _worst_figures(runs: list[Run], worst: pd.DataFrame) -> Iterator[_Plate]:
         yield _Plate(f"worst-{number}", f"{row.run}, episode {row.episode}. {row.why}", draw)
 
 
-def _rendered(plates: list[_Plate], export: str | Path | None) -> list[tuple[str, bytes]]:
+def _rendered(plates: list[_Plate], export: Place | None) -> list[tuple[str, bytes]]:
     """Each figure's caption and PNG."""
     images = []
     for plate in tqdm(plates, "drawing", unit="figure", leave=False, disable=None):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such names in full
-            figure = plate.draw()
-            images.append((plate.caption, _saved(figure, "png")))
-            if export:
-                _write(Path(export) / f"{plate.name}.pdf", _saved(figure, "pdf"))
+        figure = plate.draw()
+        images.append((plate.caption, rendered(figure, "png")))
+        if export:
+            save(export / f"{plate.name}.pdf", rendered(figure, "pdf"))
     return images
 
 
-def _saved(figure: Figure, kind: str) -> bytes:
-    figure.savefig(file := BytesIO(), format=kind, dpi=DPI)
-    return file.getvalue()
-
-
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as temporary:
-        temporary.write_bytes(content)
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="replace")  # a folder's name need not be Unicode
 
 
 def _template() -> Any:
@@ -167,4 +161,4 @@ def _template() -> Any:
 
 
 def _base64(content: str | bytes) -> str:
-    return b64encode(content.encode(errors="replace") if isinstance(content, str) else content).decode()
+    return b64encode(_utf8(content) if isinstance(content, str) else content).decode()

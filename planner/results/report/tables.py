@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from planner.results.runs import Run, by_agent, read
-from planner.results.summary import key_order, percent, total
+from planner.results.summary import key_order, percent, span, total
 
 _Cells = Mapping[str, Callable[[dict[str, Any]], str]]
 
@@ -29,11 +29,6 @@ def _cell(column: str, spec: str = "") -> Callable[[dict[str, Any]], str]:
         return "" if pd.isna(value := row[column]) else percent(value) if spec == "%" else format(value, spec)
 
     return shown
-
-
-def span(low: float, high: float) -> str:
-    """An interval of a rate."""
-    return f"{percent(low)[:-1]}-{percent(high)}"
 
 
 def _difference(row: Mapping[str, Any]) -> str:
