@@ -40,7 +40,7 @@ def pooled(runs: Sequence[Run]) -> dict[str, float]:
 
 
 def fresh_share(runs: Sequence[Run]) -> float:
-    """The share of the flights that count as evidence. A start flown again, by any seed, adds none."""
+    """The share of the flights that count as evidence. Going through a list of starts again adds none."""
     distinct: dict[object, int] = {}
     episodes = 0
     for run in runs:
@@ -48,7 +48,8 @@ def fresh_share(runs: Sequence[Run]) -> float:
         listed = inputs.get("scenarios_sha256") or inputs.get("scenarios") == "paper"
         drawn = not listed or run.settings.get("gust") or run.settings.get("aircraft", 1) > 1
         starts = (listed, run.record["seed"] if drawn else None)
-        distinct[starts] = max(distinct.get(starts, 0), last.get("distinct_starts", last["episodes"]))
+        count = last["distinct_starts" if listed and "distinct_starts" in last else "episodes"]
+        distinct[starts] = max(distinct.get(starts, 0), count)
         episodes += last["episodes"]
     return sum(distinct.values()) / episodes
 

@@ -29,6 +29,7 @@ class Run:
 
     def __init__(self, path: str | Place, name: str | None = None, agent: str | None = None) -> None:
         self.path = locate(path)
+        _refuse_a_folder_of_runs(self.path)
         self.record: dict[str, Any] = read_run_file(self.path)
         """The content of run.json."""
         self.name = name or (
@@ -119,10 +120,12 @@ def read(
 
 def list_trials(sweep: str | os.PathLike) -> pd.DataFrame:
     """A row for each trial of a sweep. Its `state` is finished, unfinished, failed or waiting."""
+    if not isinstance(place := _place(sweep), Path):
+        raise InputError(f"{sweep}: a sweep lies in a folder, not at a URL")
     rows = []
-    for name, agent in read_agents(Path(sweep)).items():
+    for name, agent in read_agents(place).items():
         for seed in agent.seeds:
-            folder, error = Path(sweep) / trial_name(name, seed), agent.errors.get(str(seed), "")
+            folder, error = place / trial_name(name, seed), agent.errors.get(str(seed), "")
             done, wanted = len(finished_iterations(folder)), agent.settings.get("iterations", 1)
             state = (
                 "failed" if error else "finished" if done >= wanted else "unfinished" if done else "waiting"
@@ -150,6 +153,13 @@ def _place(source: Source) -> Place:
     if isinstance(source, Run):
         return source.path
     return Path(source) if isinstance(source, os.PathLike) else locate(source)
+
+
+def _refuse_a_folder_of_runs(place: Place) -> None:
+    if isinstance(place, Path) and not (place / RUN_FILE).exists():
+        for pattern in (f"*/{RUN_FILE}", f"*/seed-*/{RUN_FILE}"):
+            if inner := min(place.glob(pattern), default=None):
+                raise InputError(f"{place}: not a run's folder, but it holds runs, such as {inner.parent}")
 
 
 def _is_sweep(source: Source) -> bool:

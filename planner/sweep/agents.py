@@ -33,11 +33,11 @@ from planner.results.sweep_file import (
 )
 from planner.settings.cluster import WhereToRun
 from planner.sweep.grid import read_grid
-from planner.sweep.settings import COMMANDS, checked_seeds, checked_setting, in_full, leaves, merged
+from planner.sweep.settings import COMMANDS, checked_agent, checked_seeds, checked_setting, in_full, leaves, merged
 
 __all__ = ["Sweep"]
 
-_MAY_CHANGE = {"iterations", *(entry.name for entry in fields(WhereToRun))}
+_WHERE = {entry.name for entry in fields(WhereToRun)} - {"half"}  # which changes the flights
 
 
 class Sweep(os.PathLike):
@@ -82,11 +82,11 @@ class Sweep(os.PathLike):
         for keys, value in leaves(settings, where):
             if value is not None:
                 agent.settings = merged(agent.settings, checked_setting(command, keys, value, where), where)
-        self._add({name: agent}, where)
+        self._add({name: checked_agent(agent, where)})
 
     def add_grid(self, file: str | Path) -> list[str]:
         """Add the agents of a grid file, and return their names."""
-        return self._add(read_grid(file), str(file), keep_names=True)
+        return self._add(read_grid(file), keep_names=True)
 
     def drop(self, name: str, delete: bool = False) -> None:
         """Take an agent off the list. Unless you `delete` its results, adding it again finds them."""
@@ -103,13 +103,10 @@ class Sweep(os.PathLike):
         """
         from planner.sweep.trial import run_trial  # which loads torch
 
-        address = getattr(WhereToRun(**where), "address", None)
-        with self._changing() as agents, ExitStack() as ray:
+        with connect(WhereToRun(**where).address), self._changing() as agents:
             trials = [(name, seed) for name in names or agents for seed in self._named(agents, name).seeds]
-            write_agents(self.folder, agents)
+            write_agents(self.folder, agents)  # the folder may be new
             finished = set(list_trials(self.folder).query("state == 'finished'")["trial"])
-            if {trial_name(*trial) for trial in trials} - finished:
-                ray.enter_context(connect(address))
             for number, (name, seed) in enumerate(trials, start=1):
                 agent, trial = agents[name], trial_name(name, seed)
                 print(
@@ -119,6 +116,8 @@ class Sweep(os.PathLike):
                 try:
                     run_trial(self.folder, name, agent, seed, where)
                 except Exception as error:
+                    if isinstance(error, ResourceError) and not _WHERE.intersection(agent.settings):
+                        raise  # a wrong address, say, is no fault of this trial
                     agent.errors[str(seed)] = _explained(error)
                     print(f"{trial} failed: {agent.errors[str(seed)]}", file=sys.stderr)
                 write_agents(self.folder, agents)
@@ -148,12 +147,9 @@ class Sweep(os.PathLike):
             shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns(LOCK))
         return type(self)(folder)
 
-    def _add(self, new: dict[str, Agent], source: str, keep_names: bool = False) -> list[str]:
+    def _add(self, new: dict[str, Agent], keep_names: bool = False) -> list[str]:
         """With `keep_names`, an agent that is here already under another name is not added again."""
-        try:
-            settings = {name: in_full(agent) for name, agent in new.items()}
-        except InputError as error:
-            raise InputError(f"{source}: {error}") from None
+        settings = {name: in_full(agent) for name, agent in new.items()}
         if wrong := [name for name in new if not NAME.fullmatch(name) or name.lower() == SWEEP_FILE]:
             raise InputError(f"{wrong[0]!r} cannot name an agent; use letters, digits and _ . + -")
         with self._changing() as agents:
@@ -168,7 +164,8 @@ class Sweep(os.PathLike):
 
     def _updated(self, name: str, old: Agent, new: Agent) -> Agent:
         was, now = in_full(old), in_full(new)
-        changed = [key for key in was if key in now and was[key] != now[key] and key not in _MAY_CHANGE]
+        fixed = (key for key in was if key in now and key not in {"iterations", *_WHERE})
+        changed = [key for key in fixed if was[key] != now[key]]
         if changed and any(self.folder.glob(f"{name}/*/*/iteration=*")):
             changes = "; ".join(f"{key} was {was[key]!r} and is now {now[key]!r}" for key in changed)
             raise InputError(f"{self.folder}: {name} has results, but {changes}; use another name or folder")

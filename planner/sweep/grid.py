@@ -15,7 +15,7 @@ from planner.errors import InputError, did_you_mean
 from planner.files.delimited import fold
 from planner.files.toml import read_toml, where_in_toml
 from planner.results.sweep_file import LONGEST_NAME, Agent
-from planner.sweep.settings import COMMANDS, MOST_TRIALS, checked_seeds, checked_setting, leaves, merged
+from planner.sweep.settings import COMMANDS, MOST_TRIALS, checked_agent, checked_seeds, checked_setting, leaves, merged
 
 _HASH_DIGITS = 6
 
@@ -48,7 +48,10 @@ def read_grid(path: str | Path) -> dict[str, Agent]:
     seeds = seeds or [0]
     if (trials := len(seeds) * math.prod(len(choices) for _, choices in axes)) > MOST_TRIALS:
         raise InputError(f"{path}: the grid has {trials:,} trials, and the most is {MOST_TRIALS:,}")
-    return {name: Agent(command, settings, list(seeds)) for name, settings in _combinations(fixed, axes)}
+    return {
+        name: checked_agent(Agent(command, settings, list(seeds)), f"{path}, agent {name}")
+        for name, settings in _combinations(fixed, axes)
+    }
 
 
 def _command(value: object, where: str) -> str:

@@ -57,6 +57,15 @@ def checked_seeds(seeds: object, where: str) -> list[int]:
     raise InputError(f"{where}: seeds must be a list like [0, 1, 2], or a count of up to {MOST_TRIALS:,}")
 
 
+def checked_agent(agent: Agent, where: str) -> Agent:
+    """Settings that are each right may still not go together."""
+    try:
+        in_full(agent)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    return agent
+
+
 def merged(settings: dict[str, Any], more: dict[str, Any], where: str) -> dict[str, Any]:
     result = dict(settings)
     for name, value in more.items():
