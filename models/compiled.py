@@ -20,18 +20,17 @@ from pathlib import Path
 from typing import Any
 
 import numba
-import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.extending import register_jitable
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-__all__ = ["aligned", "compiled", "inlined"]
+__all__ = ["LINE_BYTES", "compiled", "inlined", "line_start"]
 
 # Division by zero gives inf, as in NumPy. Without numba's runtime a loop cannot make arrays, but it
 # compiles faster, and takes a row of an array without counting references, which is an atomic operation.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_LINE_BYTES = 64
+LINE_BYTES = 64
 
 
 def compiled(function: Callable | None = None, **options: Any) -> Any:
@@ -52,11 +51,10 @@ def inlined(function: Callable | None = None, **options: Any) -> Any:
     return register_jitable(**_OPTIONS | options, forceinline=True)(function)
 
 
-def aligned(size: int, dtype: DTypeLike) -> NDArray:
-    """Zeros (size,) that start on a cache line, so that no vector of them straddles two."""
-    spare = np.zeros(size * np.dtype(dtype).itemsize + _LINE_BYTES, np.uint8)
-    start = -spare.ctypes.data % _LINE_BYTES
-    return spare[start : start - _LINE_BYTES].view(dtype)
+@inlined
+def line_start(array: NDArray) -> int:
+    """The first index in `array` that starts a cache line. From there on, no vector straddles two lines."""
+    return (LINE_BYTES - int(array.ctypes.data % LINE_BYTES)) % LINE_BYTES // array.itemsize
 
 
 class _Cache(caching.NullCache):

@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from models.compiled import aligned, compiled
+from models.compiled import LINE_BYTES, compiled, line_start
 
 Rows = NDArray[np.float32]
 
@@ -36,7 +36,8 @@ class Dense:
             raise ValueError("the network's layers do not fit together")
         self._shapes = np.array([weight.shape for weight, _ in layers], np.int64)
         panels = np.concatenate([_panels(*layer).ravel() for layer in layers])
-        self._panels = aligned(len(panels), np.float32)
+        room = np.empty(len(panels) + LINE_BYTES, np.float32)
+        self._panels = room[line_start(room) :][: len(panels)]
         self._panels[:] = panels
         self._width = -(-int(self._shapes.max()) // PATCH_COLUMNS) * PATCH_COLUMNS
 
@@ -46,8 +47,8 @@ class Dense:
         if rows.ndim != 2 or rows.shape[1] != self.inputs:
             raise ValueError(f"the network takes (rows, {self.inputs}) features, not {rows.shape}")
         out = np.empty((len(rows), self.outputs), np.float32)
-        values = aligned(2 * BLOCK_ROWS * self._width, np.float32).reshape(2, BLOCK_ROWS, self._width)
-        _forward(np.require(rows, np.float32, ["C", "W"]), self._shapes, self._panels, values, out)
+        room = np.zeros(2 * BLOCK_ROWS * self._width + LINE_BYTES, np.float32)
+        _forward(np.require(rows, np.float32, ["C", "W"]), self._shapes, self._panels, self._width, room, out)
         return out
 
 
@@ -58,7 +59,8 @@ def _panels(weight: Rows, bias: Rows) -> Rows:
 
 
 @compiled(nogil=True)
-def _forward(rows: Rows, shapes: NDArray, panels: Rows, values: Rows, out: Rows) -> None:
+def _forward(rows: Rows, shapes: NDArray, panels: Rows, width: int, room: Rows, out: Rows) -> None:
+    values = room[line_start(room) :][: 2 * BLOCK_ROWS * width].reshape((2, BLOCK_ROWS, width))
     for first in range(0, len(rows), BLOCK_ROWS):
         count, panel = min(BLOCK_ROWS, len(rows) - first), 0
         before, after = values[0], values[1]

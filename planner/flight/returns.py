@@ -5,6 +5,8 @@ The factors multiply, so no cost along the way can make giving up better than go
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,7 +27,7 @@ ABRUPT_CHANGE = 1.5
 
 
 @inlined
-def time_factor(seconds: float) -> float:
+def time_factor(seconds: Any) -> Any:
     return np.exp(-TIME_COST * seconds)
 
 

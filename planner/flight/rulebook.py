@@ -25,7 +25,7 @@ _SEPARATIONS = np.arange(1, 201) / 20
 _UNNAMED = re.compile(r"rule(_\d+)?")  # what the parser calls bare formulas, anew in each file
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Procedure:
     """What is asked of one kind of flight."""
 
@@ -52,9 +52,9 @@ class Rulebook:
         if second_end != self._constants:
             self._second_arrival = self._procedure("arrival.stl", second_end)
         self.own, sources = self._parse_own()
-        self._own_guide = Guide({f"{sources[n]}: rule {n!r}": rule for n, rule in self.own.items()}, RATES)
-
         pattern_end = s.MONITORS + max(len(self.arrival.guide.initial), len(self.departure.guide.initial))
+        named = {f"{sources[name]}: rule {name!r}": rule for name, rule in self.own.items()}
+        self._own_guide = Guide(named, RATES, first_column=pattern_end)
         self.width = pattern_end + len(self._own_guide.initial)
         """The columns of a state."""
         self._own_columns = slice(pattern_end, self.width)
@@ -104,40 +104,38 @@ class Rulebook:
     def extend(self, states: NDArray, signals: NDArray, counts: NDArray) -> None:
         """Show the monitors in `states` their first `counts` of `signals` (batch, T, signals)."""
         for procedure, rows in self._by_procedure(states):
-            procedure.guide.extend(states[:, s.MONITORS :], signals, counts, rows)
+            procedure.guide.extend(states, signals, counts, rows)
         if self.own:
-            self._own_guide.extend(states[:, self._own_columns], signals, counts, np.arange(len(states)))
+            self._own_guide.extend(states, signals, counts, np.arange(len(states)))
 
     def advise(self, states: NDArray) -> None:
         """Bring the columns of advice up to date with the monitors and the aircraft's position."""
         now = signals_now(states)
         lost, unmet, to_do = np.zeros((3, len(states)))
         for procedure, rows in self._by_procedure(states):
-            advice = procedure.guide.advise(states[:, s.MONITORS :], now, rows)
+            advice = procedure.guide.advise(states, now, rows)
             to_do[rows] = advice.to_do
             if not self._replace:
                 lost[rows], unmet[rows] = advice.lost, advice.unmet
         states[:, s.PATTERN_TO_DO], states[:, s.OWN_SLACK] = to_do, FAR_SECONDS
         if self.own:
-            advice = self._own_guide.advise(states[:, self._own_columns], now, np.arange(len(states)))
+            advice = self._own_guide.advise(states, now, np.arange(len(states)))
             lost, unmet = lost + advice.lost, unmet + advice.unmet
             states[:, s.OWN_TO_DO] = advice.to_do
-            states[:, s.OWN_SLACK] = self._own_guide.slack(states[:, self._own_columns], now)
+            states[:, s.OWN_SLACK] = self._own_guide.slack(states, now)
         states[:, s.LOST], states[:, s.UNMET] = lost, unmet
 
     def foresee(self, states: NDArray, ahead: NDArray) -> tuple[NDArray, NDArray]:
         """The own rules' `to_do` and `slack` (batch, A), were the signals at `ahead` (batch, A, signals)."""
-        return self._own_guide.foresee(states[:, self._own_columns], ahead)
+        return self._own_guide.foresee(states, ahead)
 
     def robustness(self, states: NDArray) -> NDArray:
         """The least robustness (batch,) of the rules in force, if each flight ended now."""
         now = signals_now(states)
-        least = self._own_guide.robustness(states[:, self._own_columns], now, np.arange(len(states)))
+        least = self._own_guide.robustness(states, now, np.arange(len(states)))
         if not self._replace:
             for procedure, rows in self._by_procedure(states):
-                least[rows] = np.minimum(
-                    least[rows], procedure.guide.robustness(states[:, s.MONITORS :], now, rows)
-                )
+                least[rows] = np.minimum(least[rows], procedure.guide.robustness(states, now, rows))
         return least
 
     def _by_procedure(self, states: NDArray) -> list[tuple[Procedure, NDArray]]:
@@ -151,7 +149,8 @@ class Rulebook:
     def _procedure(self, file: str, constants: Mapping[str, float]) -> Procedure:
         text = _packaged("floor.stl") + "\n" + _packaged(file)
         parsed = stl.parse_rules(text, file, SIGNALS, constants)
-        goal, guide = parsed.named["goal"], Guide({**parsed.rules, **self._separation.rules}, RATES)
+        guide = Guide({**parsed.rules, **self._separation.rules}, RATES, first_column=s.MONITORS)
+        goal = parsed.named["goal"]
         return Procedure(text, goal, parsed.rules, Condition(goal, SIGNALS), guide)
 
     def _parse_own(self) -> tuple[dict[str, stl.Formula], dict[str, str]]:
@@ -177,13 +176,21 @@ def read_rulebook(airport: Airport, paths: Sequence[str | Path], replace: bool) 
 
 def explain(rules: Mapping[str, stl.Formula], signals: Mapping[str, NDArray]) -> dict[str, stl.Verdict]:
     """Each rule's verdict on a whole flight."""
-    verdicts = {}
+    return explain_each(rules, signals, np.array([[0, len(signals["t"])]]))[0]
+
+
+def explain_each(
+    rules: Mapping[str, stl.Formula], signals: Mapping[str, NDArray], spans: NDArray
+) -> list[dict[str, stl.Verdict]]:
+    """The same for flights that lie end to end, with their starts and ends in `spans` (n, 2)."""
+    flights: list[dict[str, stl.Verdict]] = [{} for _ in spans]
     for name, rule in rules.items():
         try:
-            verdicts[name] = rule.explain(signals)
+            for verdicts, verdict in zip(flights, rule.explain_each(signals, spans), strict=True):
+                verdicts[name] = verdict
         except InputError as error:
             raise InputError(f"rule {name!r} has no value on a flight: {error}") from None
-    return verdicts
+    return flights
 
 
 def rule_constants(airport: Airport, runway: str = RUNWAYS[0]) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -15,9 +16,9 @@ from planner.flight import returns
 from planner.flight import state as s
 from planner.flight.airport import goal_key
 from planner.flight.envelope import is_flyable
-from planner.flight.rulebook import explain
+from planner.flight.rulebook import Rulebook, explain_each
 from planner.flight.separation import Closeness, Track, closeness
-from planner.flight.signals import named_signals
+from planner.flight.signals import SIGNALS, signals_of_path
 from planner.flight.state import Outcome
 from planner.flight.world import FlightWorld
 from planner.search import Episode
@@ -61,73 +62,108 @@ def result_tables(
     world: FlightWorld, scenarios: pd.DataFrame, flights: Sequence[Flown], simulations: int, model: str
 ) -> dict[str, pa.Table]:
     """`episodes`, `trajectories` and `rules` for whole episodes of `scenarios`, a row for each flight."""
-    episode_rows, traffic_rows, rule_rows, samples = [], [], [], []
-    for _, group in groupby(zip(scenarios.itertuples(), flights, strict=True), lambda pair: pair[0].episode):
+    starts, ends = (np.array([flight.played.states[at] for flight in flights]) for at in (0, -1))
+    lengths = np.array([len(flight.path) for flight in flights])
+    spans = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()])
+    along = [signals_of_path(flight.path, start).T for flight, start in zip(flights, starts, strict=True)]
+    signals = dict(
+        zip(SIGNALS, np.concatenate(along, axis=1, out=np.empty((len(SIGNALS), lengths.sum()))), strict=True)
+    )
+    samples, traffic = _meet_traffic(scenarios, flights, np.split(signals["separation"], spans[1:, 0]))
+    at_goal, verdicts = _judge(world.rulebook, starts, traffic, signals, spans)
+
+    success = at_goal & np.array([is_flyable(flight.path) for flight in flights])
+    margins = [[verdict.robustness for verdict in each.values()] for each in verdicts]
+    broken = np.array([sum(margin < 0 for margin in each) for each in margins])
+    steps = np.array([len(flight.played.actions) for flight in flights])
+    factors = {
+        "return_goal": success.astype(float),
+        "return_rules": returns.BROKEN_RULE**broken,
+        "return_likeness": ends[:, s.LIKENESS].astype(float),
+        "return_time": returns.time_factor(lengths - 1.0),
+    }
+    speed_mean = np.add.reduceat(signals["speed"], spans[:, 0]) / lengths
+    deviations = signals["speed"] - speed_mean.repeat(lengths)
+    named = {name: scenarios[name].tolist() for name in ("episode", "aircraft", "start", "goal")}
+    episodes = {
+        **named,
+        "key": list(map(goal_key, named["start"], named["goal"])),
+        "success": success,
+        "outcome": [Outcome(outcome).name.lower() for outcome in ends[:, s.OUTCOME].astype(int).tolist()],
+        "stl_robustness": [min(each, default=np.inf) for each in margins],
+        "stl_satisfied": broken == 0,
+        "steps": steps,
+        "seconds": lengths - 1,
+        "return": np.prod(list(factors.values()), axis=0),
+        **factors,
+        "speed_mean": speed_mean,
+        "speed_variance": np.add.reduceat(deviations**2, spans[:, 0]) / lengths,
+        "abrupt_changes": ends[:, s.ABRUPT_CHANGES].astype(np.int64),
+        "simulations": steps * simulations,
+        "model": [model] * len(flights),
+        **{field.name: pa.array([row.get(field.name) for row in traffic], field.type) for field in _TRAFFIC},
+    }
+    return {
+        "episodes": pa.table(episodes),
+        "trajectories": _trajectories(samples),
+        "rules": _rules(scenarios, verdicts),
+    }
+
+
+def _meet_traffic(
+    scenarios: pd.DataFrame, flights: Sequence[Flown], separations: list[NDArray]
+) -> tuple[list[_Samples], list[dict[str, Any]]]:
+    """Every aircraft's samples, and each flight's columns on traffic. Fills in `separations`, each (T,)."""
+    samples, traffic = [], []
+    rows = zip(scenarios.itertuples(), flights, separations, strict=True)
+    for _, group in groupby(rows, lambda row: row[0].episode):
         together = list(group)
-        tracks = [Track(scenario.t, flight.path) for scenario, flight in together]
+        tracks = [Track(scenario.t, flight.path) for scenario, flight, _ in together]
         recording = getattr(together[0][0], "recording", None)
         replayed = recording.until(tracks[0].end) if recording else []
-        for index, (scenario, flight) in enumerate(together):
-            start, others = flight.played.states[0], [*tracks[:index], *tracks[index + 1 :], *replayed]
-            signals, traffic = named_signals(flight.path, start), {}
+        for index, (scenario, flight, separation) in enumerate(together):
+            others, columns = [*tracks[:index], *tracks[index + 1 :], *replayed], {}
             if others or recording:
                 near = closeness(tracks[index], others)
-                signals["separation"], traffic = near.separation, _traffic_row(near, flight, recording)
-            verdicts = explain(world.rulebook.in_force(start, bool(traffic)), signals)
-            last = {name: values[-1:] for name, values in signals.items()}
-            at_goal = world.rulebook.procedure(start).goal.explain(last).robustness >= 0
-            margins = [verdict.robustness for verdict in verdicts.values()]
-            row = _episode_row(
-                scenario, flight, at_goal and is_flyable(flight.path), margins, signals["speed"]
-            )
-            episode_rows.append({**row, "simulations": row["steps"] * simulations, "model": model})
-            traffic_rows.append(traffic)
-            rule_rows += [_rule_row(scenario, *named) for named in verdicts.items()]
+                separation[:], columns = near.separation, _traffic_row(near, flight, recording)
+            traffic.append(columns)
             samples.append(_samples(scenario, scenario.aircraft, tracks[index], flight.gusts))
         samples += [_samples(together[0][0], number, track) for number, track in enumerate(replayed, start=1)]
-    own, traffic_table = pa.Table.from_pylist(episode_rows), pa.Table.from_pylist(traffic_rows, _TRAFFIC)
-    return {
-        "episodes": pa.table(own.columns + traffic_table.columns, own.column_names + _TRAFFIC.names),
-        "trajectories": _trajectories(samples),
-        "rules": pa.Table.from_pylist(rule_rows, _RULES),
-    }
+    return samples, traffic
 
 
-def _episode_row(
-    scenario: Any, flight: Flown, success: bool, margins: list[float], speed: NDArray
-) -> dict[str, Any]:
-    states, seconds = flight.played.states, len(flight.path) - 1
-    factors = {
-        "return_goal": float(success),
-        "return_rules": returns.BROKEN_RULE ** sum(margin < 0 for margin in margins),
-        "return_likeness": float(states[-1, s.LIKENESS]),
-        "return_time": returns.time_factor(float(seconds)),
-    }
-    return {
-        "episode": scenario.episode,
-        "aircraft": scenario.aircraft,
-        "start": scenario.start,
-        "goal": scenario.goal,
-        "key": goal_key(scenario.start, scenario.goal),
-        "success": bool(success),
-        "outcome": Outcome(int(states[-1, s.OUTCOME])).name.lower(),
-        "stl_robustness": min(margins, default=np.inf),
-        "stl_satisfied": all(margin >= 0 for margin in margins),
-        "steps": len(states) - 1,
-        "seconds": seconds,
-        "return": float(np.prod(list(factors.values()))),
-        **factors,
-        "speed_mean": float(speed.mean()),
-        "speed_variance": float(speed.var()),
-        "abrupt_changes": int(states[-1, s.ABRUPT_CHANGES]),
-    }
+def _judge(
+    rulebook: Rulebook, starts: NDArray, traffic: list[dict], signals: dict[str, NDArray], spans: NDArray
+) -> tuple[NDArray, list[dict[str, Verdict]]]:
+    """Whether each flight ends at its goal, and its verdicts. Flights with the same rules go together."""
+    alike = defaultdict(list)
+    for row, start in enumerate(starts):
+        alike[rulebook.procedure(start), bool(traffic[row])].append(row)
+    at_goal, verdicts = np.empty(len(starts), bool), dict[int, dict[str, Verdict]]()
+    for (procedure, in_traffic), rows in alike.items():
+        last = {name: values[spans[rows, 1] - 1, np.newaxis] for name, values in signals.items()}
+        at_goal[rows] = procedure.goal.robustness(last)[:, 0] >= 0
+        rules = rulebook.in_force(starts[rows[0]], in_traffic)
+        verdicts.update(zip(rows, explain_each(rules, signals, spans[rows]), strict=True))
+    return at_goal, [verdicts[row] for row in range(len(starts))]
 
 
-def _rule_row(scenario: Any, name: str, verdict: Verdict) -> dict[str, Any]:
-    t = None if verdict.sample is None else scenario.t + verdict.sample
-    margin = verdict.robustness
-    row = scenario.episode, scenario.aircraft, name, margin, margin >= 0, t, verdict.predicate
-    return dict(zip(_RULES.names, row, strict=True))
+def _rules(scenarios: pd.DataFrame, verdicts: list[dict[str, Verdict]]) -> pa.Table:
+    flights = zip(*(scenarios[name].tolist() for name in ("episode", "aircraft", "t")), verdicts, strict=True)
+    rows = [
+        (
+            episode,
+            aircraft,
+            name,
+            v.robustness,
+            v.robustness >= 0,
+            None if v.sample is None else t + v.sample,
+            v.predicate,
+        )
+        for episode, aircraft, t, own in flights
+        for name, v in own.items()
+    ]
+    return pa.table(list(zip(*rows, strict=True)), schema=_RULES) if rows else _RULES.empty_table()
 
 
 def _traffic_row(near: Closeness, flight: Flown, recording: Any) -> dict[str, Any]:

@@ -108,7 +108,7 @@ class Trees:
         rows = np.flatnonzero(children != NONE)
         reached = self._store.states[self._nodes["entry"][rows, children[rows]]]
         row_of = dict(zip(map(np.ndarray.tobytes, reached), rows.tolist(), strict=True))
-        found = np.array([row_of.get(state.tobytes(), NONE) for state in states])
+        found = np.array([row_of.get(state.tobytes(), NONE) for state in states], int)
         return np.stack([found, np.where(found == NONE, NONE, children[found])])
 
     def _expand(self, entries: NDArray, actions: NDArray) -> NDArray:

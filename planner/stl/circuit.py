@@ -23,9 +23,10 @@ class TooLarge(Exception):
 
 
 class Circuit:
-    """A circuit being wired. Equal gates are shared."""
+    """A circuit being wired. Equal gates are shared. A state holds the delays from `first_column` on."""
 
-    def __init__(self, inputs: Sequence[str]) -> None:
+    def __init__(self, inputs: Sequence[str], first_column: int = 0) -> None:
+        self._first_column = first_column
         self.inputs = {name: wire for wire, name in enumerate(inputs)}
         self._wires = len(inputs)
         self._constants: dict[float, Wire] = {}
@@ -100,7 +101,7 @@ class Circuit:
             np.array(rows, np.int64).reshape(-1, 4),
             values,
             sources(list(self.inputs.values())),
-            sources(list(self._initial)),
+            sources(list(self._initial)) + np.array([self._first_column, 0]),
             np.array([register[wire] for wire in feeds], np.int64),
             np.array([register[wire] for wire in outputs], np.int64),
         )

@@ -108,7 +108,13 @@ class Formula:
 
     def explain(self, signals: Mapping[str, ArrayLike], dt: float = 1.0) -> Verdict:
         """The robustness at the first sample of one trace, (T,), and what decided it."""
-        return self._program.explain(signals, dt)
+        return self._program.explain(signals, None, dt)[0]
+
+    def explain_each(
+        self, signals: Mapping[str, ArrayLike], spans: ArrayLike, dt: float = 1.0
+    ) -> list[Verdict]:
+        """`explain` for many traces that lie end to end. `spans` (n, 2) are their starts and ends."""
+        return self._program.explain(signals, spans, dt)
 
     @cached_property
     def _program(self) -> Program:

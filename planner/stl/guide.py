@@ -38,14 +38,17 @@ class Advice(NamedTuple):
 
 
 class Guide:
-    """Follows several rules on a batch of traces, in states (batch, size) that the caller keeps.
+    """Follows several rules on a batch of traces, in states (batch, S) that the caller keeps.
 
     `rules` are keyed by what a message should call them.
     `rates` names the signals, in the order of the samples, with how much each can change in a second.
+    The guide's part of a state starts at `first_column`.
     """
 
-    def __init__(self, rules: Mapping[str, Formula], rates: Mapping[str, float], dt: float = 1.0) -> None:
-        wiring = Wiring(list(rates), dt)
+    def __init__(
+        self, rules: Mapping[str, Formula], rates: Mapping[str, float], dt: float = 1.0, first_column: int = 0
+    ) -> None:
+        wiring = Wiring(list(rates), dt, first_column)
         watched = [wiring.watch(formula, name) for name, formula in rules.items()]
         gauge, circuit = _Gauge(wiring, rates), wiring.circuit
         outputs = [
@@ -59,7 +62,7 @@ class Guide:
         self._robustness = circuit.reading([circuit.least(*map(wiring.robustness, watched))])
         self._advising, self._advancing = circuit.reading(outputs), circuit.advancing()
         self.initial = circuit.initial_state()
-        """(size,): the state before the first sample."""
+        """(size,): that part before the first sample."""
 
     def extend(self, states: NDArray, samples: NDArray, counts: NDArray, rows: NDArray) -> None:
         """Advance `rows` of `states` in place, over their first `counts` of `samples` (batch, T, signals)."""

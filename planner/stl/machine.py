@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from models.compiled import compiled, inlined
 from planner.stl.formula import Op
-from planner.stl.windows import Row, always, eventually, fill, negate, reverse, until
+from planner.stl.windows import Row, always, copy, eventually, fill, negate, reverse, until
 
 INSTRUCTION = np.dtype(
     [
@@ -34,9 +34,7 @@ def evaluate(code: Code, signals: Rows, stack: Rows, out: Rows) -> int:
     for trace in range(len(out)):
         if run(code, len(code) - 1, signals[trace], stack) >= 0:
             return trace
-        result, row = out[trace], stack[0]
-        for i in range(len(row)):
-            result[i] = row[i]
+        copy(stack[0], out[trace])
     return -1
 
 
@@ -124,7 +122,29 @@ def _temporal(step: np.void, a: Row, b: Row, spare: Row, other_spare: Row) -> No
 
 
 @compiled
-def find_cause(code: Code, signals: Rows, stack: Rows) -> tuple[int, int]:
+def explain(code: Code, signals: Rows, spans: NDArray, memory: Row, values: Row, causes: NDArray) -> int:
+    """For each of `spans` (n, 2) of `signals`, its first sample's value, and in `causes` (n, 2) what gave it.
+
+    `memory` has room for the longest span's signals and stack. Returns the first span with NaN, or -1.
+    """
+    height = 0
+    for index in range(len(code)):
+        height = max(height, code[index]["row"] + 1 + SPARE_ROWS)
+    for trace in range(len(spans)):
+        start, size = spans[trace, 0], spans[trace, 1] - spans[trace, 0]
+        rows = memory[: (len(signals) + height) * size].reshape((len(signals) + height, size))
+        own, stack = rows[: len(signals)], rows[len(signals) :]
+        for signal in range(len(signals)):
+            copy(signals[signal][start : start + size], own[signal])
+        if run(code, len(code) - 1, own, stack) >= 0:
+            return trace
+        values[trace] = stack[0, 0] + 0.0  # never -0.0
+        causes[trace, 0], causes[trace, 1] = _find_cause(code, own, stack)
+    return -1
+
+
+@inlined
+def _find_cause(code: Code, signals: Rows, stack: Rows) -> tuple[int, int]:
     """The predicate and sample that gave the value at sample 0, which `run` left in `stack`.
 
     Above the predicates, a value is only ever chosen or negated, so follow it down. The sample is

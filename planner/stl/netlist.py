@@ -12,7 +12,7 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from models.compiled import aligned, compiled, inlined
+from models.compiled import LINE_BYTES, compiled, inlined, line_start
 
 MIN, MAX, ADD, SUBTRACT, MULTIPLY, DIVIDE, POW, NEGATE, ABS, SQRT, EXP, IF_HOLDS, COPY = range(13)
 """IF_HOLDS(a, b) is b where a >= 0, and -b elsewhere. MIN and MAX give b where a is NaN."""
@@ -41,20 +41,15 @@ class Netlist:
     ) -> NDArray:
         """The outputs (rows, T, outputs) for the chosen `rows` of `samples` (batch, T, signals).
 
-        Those rows of `states` (batch, delays) advance in place, each over its first `counts` samples.
+        Those rows of `states` (batch, S) advance in place, each over its first `counts` samples.
         The outputs for later samples mean nothing.
         """
         counts = np.full(len(states), samples.shape[1]) if counts is None else counts
         rows = np.arange(len(states)) if rows is None else rows
         results = np.empty((len(rows), samples.shape[1], len(self.outputs)))
-        if len(rows):
-            # A copy has one layout, whatever slice `states` is, so the loop is compiled only once.
-            columns = slice(self.delays[-1, 0] + 1 if len(self.delays) else 0)
-            memory, registers = states[rows, columns], aligned(len(self.constants) * LANES, np.float64)
-            wiring = self.gates, self.constants, self.inputs, self.delays, self.feeds, self.outputs
-            _run(*wiring, memory, np.ascontiguousarray(samples, float), counts, rows, registers, results)
-            if len(self.feeds):
-                states[rows, columns] = memory
+        room = np.empty(len(self.constants) * LANES + LINE_BYTES)
+        wiring = self.gates, self.constants, self.inputs, self.delays, self.feeds, self.outputs
+        _run(*wiring, states, samples, counts, rows, room, results)
         return results
 
 
@@ -66,14 +61,14 @@ def _run(
     delays: NDArray,
     feeds: NDArray,
     outputs: NDArray,
-    memory: NDArray,
+    states: NDArray,
     samples: NDArray,
     counts: NDArray,
     rows: NDArray,
-    r: NDArray,
+    room: NDArray,
     results: NDArray,
 ) -> None:
-    """`r` has LANES numbers for each register. `memory` and `results` have a row for each of `rows`."""
+    r = room[line_start(room) :]  # LANES numbers for each register
     for register in range(len(constants)):
         for lane in range(_WIDTH):
             r[_start(register) + lane] = constants[register]
@@ -81,9 +76,10 @@ def _run(
         lanes, longest = uint64(min(LANES, len(rows) - first)), 0
         block = uint64(first)
         for lane in range(lanes):
-            longest = max(longest, counts[rows[block + lane]])
+            row = uint64(rows[block + lane])
+            longest = max(longest, counts[row])
             for index in range(len(delays)):
-                r[_start(delays[index, 1]) + lane] = memory[block + lane, uint64(delays[index, 0])]
+                r[_start(delays[index, 1]) + lane] = states[row, uint64(delays[index, 0])]
         for t in range(longest):
             for lane in range(lanes):
                 sample = samples[uint64(rows[block + lane]), t]
@@ -98,9 +94,10 @@ def _run(
                 for lane in range(_WIDTH):
                     r[delay + lane] = r[feed + lane]
             for lane in range(lanes if len(feeds) else uint64(0)):
-                if counts[uint64(rows[block + lane])] == t + 1:  # what this lane does later is never read
+                row = uint64(rows[block + lane])
+                if counts[row] == t + 1:  # what this lane does later is never read
                     for index in range(len(feeds)):
-                        memory[block + lane, index] = r[_start(feeds[index]) + lane]
+                        states[row, uint64(delays[index, 0])] = r[_start(feeds[index]) + lane]
 
 
 @inlined

@@ -67,17 +67,26 @@ class Program:
                 raise _nan_error(code, nodes, gathered[bad], stack, where)
         return out
 
-    def explain(self, signals: Mapping[str, ArrayLike], dt: float) -> Verdict:
+    def explain(self, signals: Mapping[str, ArrayLike], spans: ArrayLike | None, dt: float) -> list[Verdict]:
         code, nodes, rows = self._compile(dt)
         arrays, shape = self._arrays(signals)
         if len(shape) != 1 or shape[0] == 0:
             raise InputError(f"explain takes one trace of at least one sample, not shape {shape}")
-        gathered, stack = np.array(arrays, np.float64).reshape(-1, *shape), np.empty((rows, *shape))
-        if machine.run(code, len(code) - 1, gathered, stack) >= 0:
-            raise _nan_error(code, nodes, gathered, stack, "")
-        robustness = float(stack[0, 0]) + 0.0  # never -0.0
-        index, sample = machine.find_cause(code, gathered, stack)
-        return Verdict(robustness, sample if sample >= 0 else None, nodes[index].text)
+        spans = np.array([(0, *shape)] if spans is None else spans, np.int64, order="C").reshape(-1, 2)
+        sizes = spans[:, 1] - spans[:, 0]
+        if (sizes < 1).any() or (spans < 0).any() or (spans > shape[0]).any():
+            raise InputError(f"each span must hold at least one of the {shape[0]} samples, and no others")
+        gathered, memory = np.array(arrays, np.float64), np.empty((len(arrays) + rows) * sizes.max(initial=0))
+        values, causes = np.empty(len(spans)), np.empty_like(spans)
+        bad = machine.explain(code, gathered, spans, memory, values, causes)
+        if bad >= 0:
+            raise _nan_error(
+                code, nodes, gathered[:, slice(*spans[bad])].copy(), np.empty((rows, sizes[bad])), ""
+            )
+        return [
+            Verdict(value, sample if sample >= 0 else None, nodes[index].text)
+            for value, (index, sample) in zip(values.tolist(), causes.tolist(), strict=True)
+        ]
 
     def _compile(self, dt: float) -> tuple[machine.Code, list[Formula], int]:
         """The code, the node of each instruction, and the stack's height. The last period's are kept."""

@@ -68,6 +68,12 @@ def until(p: Row, q: Row, first: int, last: int, spare: Row, other_spare: Row) -
 
 
 @inlined
+def copy(row: Row, out: Row) -> None:
+    for i in range(len(row)):
+        out[i] = row[i]
+
+
+@inlined
 def fill(row: Row, number: float) -> None:
     for i in range(len(row)):
         row[i] = number

@@ -51,8 +51,8 @@ Watched = Runs | Junction
 class Wiring:
     """One circuit over `signals`, shared by any number of formulas."""
 
-    def __init__(self, signals: Sequence[str], dt: float) -> None:
-        self.circuit, self.terms = Circuit(signals), Terms(dt)
+    def __init__(self, signals: Sequence[str], dt: float, first_column: int = 0) -> None:
+        self.circuit, self.terms = Circuit(signals, first_column), Terms(dt)
         self._values: dict[Term, Wire] = {}
         self._before: dict[Term, Wire] = {}
 

@@ -49,3 +49,18 @@ def test_the_named_predicate_has_the_robustness_at_the_named_sample():
 def test_only_one_sound_trace_is_explained(x, message):
     with pytest.raises(InputError, match=message):
         stl.parse("G x").explain({"x": x})
+
+
+def test_traces_that_lie_end_to_end_are_each_explained_as_if_alone():
+    formula = stl.parse("G(x > 0 -> F[1,3](y > x)) and (y > -2 S x > -1)")
+    signals = dict(zip("xy", np.random.default_rng(0).normal(size=(2, 60)), strict=True))
+    spans = [(0, 1), (1, 30), (40, 60), (5, 7)]
+    alone = [formula.explain({name: row[slice(*span)] for name, row in signals.items()}) for span in spans]
+    assert formula.explain_each(signals, spans) == alone
+    assert formula.explain_each(signals, []) == []
+    for outside in [(3, 3), (-1, 5), (50, 61)]:
+        with pytest.raises(InputError, match="each span"):
+            formula.explain_each(signals, [outside])
+    signals["y"][43] = np.nan
+    with pytest.raises(InputError, match="'y' is NaN at sample 3"):
+        formula.explain_each(signals, spans)
