@@ -7,7 +7,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 MODEL_RUN := runs/model-$(notdir $(abspath $(DATA)))
 
-.PHONY: run test test-slow lint model
+.PHONY: run test test-slow lint reference model
 
 # Plan flights with the shipped model, print the table, and save a plot.
 run: $(INSTALLED)
@@ -24,6 +24,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(INSTALLED)
+	$(BIN)/python -m tests.docs.reference
 
 # Rebuild the shipped model. It goes on from where it stopped; delete runs/model-* to start afresh.
 model: $(MODEL_RUN)/cloned.pt $(INSTALLED)

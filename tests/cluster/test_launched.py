@@ -73,6 +73,15 @@ def test_kills_of_every_kind_leave_the_tables_of_an_unbroken_run(cluster):
     assert "Lost a model actor" in victim.log()
 
 
+def test_a_node_that_comes_later_is_taken_on_and_each_of_its_gpus_serves_the_newest_weights(cluster):
+    driver = cluster.head.start("exec python -m tests.cluster.growing")
+    eventually(lambda: (cluster.head.home / "started").exists() or driver.poll() is not None)
+    cluster.laptop.run(f"{faults.START_WORKER} --num-gpus=2")
+    printed = driver.communicate(timeout=300)[0]
+    faults.kill_all(cluster.laptop.processes())
+    assert printed.splitlines()[-2:] == ["3 workers", "3 hosts were answered {5.0}"], printed
+
+
 def test_ray_down_leaves_no_ray(cluster):
     cluster.laptop.run("ray down -y cluster.yaml")
     eventually(lambda: not any(host.processes("raylet") for host in cluster), seconds=90)

@@ -1,0 +1,44 @@
+"""Write the flags of every command into docs/reference.md: `python -m tests.docs.reference`."""
+
+import argparse
+from pathlib import Path
+
+from planner.cli.main import build_parser
+
+PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
+MARK = "<!-- `make reference` writes all that follows. -->"
+
+
+def commands(parser):
+    """Each parser that has no commands under it."""
+    groups = [action for action in parser._actions if isinstance(action, argparse._SubParsersAction)]
+    if not groups:
+        yield parser
+    for group in groups:
+        for command in group.choices.values():
+            yield from commands(command)
+
+
+def row(action):
+    value = action.metavar or "|".join(map(str, action.choices or ())) or action.dest.upper()
+    words = [*action.option_strings[:1], *([] if action.nargs == 0 else [value])]
+    cells = [f"`{' '.join(words)}{'...' * (action.nargs == '+')}`", (action.help or "") % vars(action)]
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+
+def page():
+    lines, run_rows = [PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK], []
+    for command in commands(build_parser()):
+        rows = [row(action) for action in command._actions if action.dest != "help"]
+        lines += ["", f"### {command.prog}", ""]
+        if command.prog == "planner run":
+            run_rows = rows
+        elif command.prog == "planner learn":
+            lines += ["It takes the flags of `planner run`, and these.", ""]
+            rows = [each for each in rows if each not in run_rows]
+        lines += ["| Argument | Meaning |", "|---|---|", *rows]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
