@@ -3,8 +3,8 @@
     python benchmarks/scale.py --episodes 4096 --inference actor --out runs/scale
     python benchmarks/scale.py --episodes 1000000 --sims 0 --out runs/million
 
-The flags are those of `planner run`. Times are of CPU, from the first flight to the last, so other work on the
-machine hardly changes them. Then pandas and DuckDB read the tables.
+The flags are those of `planner run`. Times are of CPU, from the first flight to the last, so other work on
+the machine hardly changes them. Then pandas and DuckDB read the tables.
 """
 
 import subprocess

@@ -17,6 +17,8 @@ from typing import Any
 
 import psutil
 
+from cluster.resources import local_cores
+
 PR_SET_CHILD_SUBREAPER = 36
 LONGEST_TEMP_DIR = 48  # bytes; Ray's Unix sockets lie under it, and their paths hold little over 100
 STORE_BYTES = 80 << 20
@@ -38,15 +40,12 @@ def start_ray(folder: str) -> object:
     from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
     from ray._private.node import Node
     from ray._private.parameter import RayParams
-    from ray._private.utils import get_num_cpus
 
     class BareNode(Node):
         def start_api_server(self, **_: object) -> None:
             """Even with no dashboard, that server is slow to start and asks clouds where it runs."""
 
-    cores = max(1, int(get_num_cpus()))  # Ray heeds a container's limits, but not the affinity
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
+    cores = local_cores()
     ensure_token_if_auth_enabled()
     settings = RayParams(
         num_cpus=cores,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,14 @@ class Node:
     host: str
     total: dict[str, float]
     free: dict[str, float]
+
+
+def local_cores() -> int:
+    """Those that a Ray of this process's own gets."""
+    from ray._private.utils import get_num_cpus
+
+    cores = max(1, int(get_num_cpus()))  # Ray heeds a container's limits, but not the affinity
+    return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
 
 
 def live_nodes() -> list[Node]:

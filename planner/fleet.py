@@ -44,7 +44,7 @@ class Fleet:
         """Have every actor load or compile its code, so that an iteration's time is that of its flights."""
         scenarios = paper_scenarios(self._crew.workers, np.random.default_rng(0), self._inputs.airport)
         search = SearchSettings(simulations=min(self._inputs.settings.sims, 1))
-        deque(self.fly(self._served, scenarios, search), maxlen=0)
+        deque(self.fly(self._served, scenarios.assign(seed=0), search), maxlen=0)
 
     def fly(
         self, model: Model, scenarios: pd.DataFrame, search: SearchSettings, keep_played: bool = False

@@ -19,8 +19,9 @@ from planner.data.dataset import choose_airport, load_dataset
 from planner.data.flights import find_flights
 from planner.data.starts import recorded_scenarios
 from planner.errors import InputError, did_you_mean
+from planner.flight.airport import Airport
 from planner.flight.crowds import crowd
-from planner.flight.rulebook import read_rulebook
+from planner.flight.rulebook import Rulebook, read_rulebook
 from planner.flight.scenario_file import STRONGEST_WIND, read_scenarios
 from planner.flight.scenarios import paper_scenarios, random_scenarios, repeat_to
 from planner.settings import RunSettings
@@ -31,9 +32,12 @@ BLOCK_EPISODES = 65_536
 
 
 class Inputs:
-    def __init__(self, settings: RunSettings) -> None:
-        self.settings, self.airport = settings, choose_airport(settings.airport, settings.data)
-        self.rulebook = read_rulebook(self.airport, settings.rules, settings.replace_rules)
+    def __init__(
+        self, settings: RunSettings, airport: Airport | None = None, rulebook: Rulebook | None = None
+    ) -> None:
+        """An `airport` or a `rulebook` stands in for the files that the settings name."""
+        self.settings, self.airport = settings, airport or choose_airport(settings.airport, settings.data)
+        self.rulebook = rulebook or read_rulebook(self.airport, settings.rules, settings.replace_rules)
         self._source = str(settings.scenarios or ("dataset" if settings.data else "random"))
         self._wind = _steady_wind(settings.wind)
         self._check_recorded_flags()

@@ -24,6 +24,7 @@ COMMANDS = {
     "check": "score a trace by a file of rules",
     "score": "measure how well a model predicts recorded paths",
     "play": "plan flights with the flags of the paper's play.py",
+    "table": "compare the paper's methods with ours, in one table",
     "data": "describe, score, import or download a data set",
     "airport": "write an airport file from OurAirports' runways",
 }

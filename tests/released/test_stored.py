@@ -1,4 +1,4 @@
-"""What the first release stored. first.tar.xz holds what `RUN` and `LEARN` wrote with it, and their inputs."""
+"""first.tar.xz holds what `RUN` and `LEARN` wrote with the first release, and their inputs."""
 
 import tarfile
 from pathlib import Path
