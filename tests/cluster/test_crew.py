@@ -13,6 +13,8 @@ import pytest
 
 from cluster import Crew, CrewError, ResourceError, connect
 from cluster.local import local_ray
+from cluster.resources import live_nodes, local_cores
+from tests.cluster.hosts import eventually
 from tests.cluster.jobs import FEATURES, ask_for_ever, ask_once, scaling
 
 
@@ -193,9 +195,14 @@ class TestWorkingCrew:
         assert list(crew.run([job])) == list(range(9))
         assert crew.load()["actors_lost"] == 1
 
-    def test_cores_that_another_crew_holds_are_not_waited_for(self, crew, monkeypatch):
+    def test_cores_that_another_crew_holds_are_not_waited_for(self, crew, monkeypatch, tmp_path):
+        assert_all_free(crew, tmp_path)  # so that a worker that an earlier test killed is back
+        eventually(lambda: live_nodes()[0].free.get("CPU", 0) <= local_cores() - crew.workers)
         monkeypatch.setattr("cluster.resources.RELEASE_SECONDS", 0.1)
-        with pytest.raises(ResourceError, match="other work holds this Ray's CPUs"), Crew(scaling(1)):
+        with (
+            pytest.raises(ResourceError, match="other work holds this Ray's CPUs"),
+            Crew(scaling(1), local_cores()),
+        ):
             pass
 
 
