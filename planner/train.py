@@ -16,6 +16,7 @@ from planner.data.demonstrations import Demonstrations, demonstrations
 from planner.data.flights import find_flights
 from planner.errors import InputError
 from planner.files.atomic import check_writable
+from planner.flight.habits import SHAPE as HABITS_SHAPE
 from planner.flight.observation import FEATURES, OWN_RULE_FEATURES
 from planner.flight.primitives import LIBRARIES, Primitives
 from planner.flight.rulebook import Rulebook
@@ -44,7 +45,7 @@ def clone(settings: TrainSettings) -> Model:
     scenes = load_dataset(settings.data, airport, split="train").scenes
     flights, rulebook = find_flights(scenes, airport), Rulebook(airport)
     primitives, shown = LIBRARIES[settings.primitives], demonstrations(flights, airport, rulebook)
-    habits = examples.habits_of(shown)
+    habits = examples.habits_of(shown) if shown.flights else np.zeros(HABITS_SHAPE, np.uint8)
     if settings.algo != "bc":
         weights, about = train_paths(scenes, airport, settings)
     elif shown.flights:

@@ -67,7 +67,8 @@ class Design:
     """What z read on the runway in training."""
 
     def __post_init__(self) -> None:
-        if self.step_s not in (5, 10) or min(self.kernel, self.width, self.futures, self.members) < 1:
+        positive = self.kernel, self.width, self.futures, self.members, self.reach_km
+        if self.step_s not in (5, 10) or min(positive) <= 0:
             raise ValueError("the network's design is impossible")
         for name, largest in _LARGEST.items():
             if not 0 <= getattr(self, name) <= largest:

@@ -23,7 +23,7 @@ def joint_futures(futures: NDArray, chances: NDArray, group: NDArray, count: int
     `futures` is (M, K, P, 3) and `chances` (M, K). `group` (M,) rises from 0 and says who flies together.
     """
     if futures.shape[1] <= count:
-        return futures
+        return futures[np.arange(len(futures))[:, np.newaxis], (-chances).argsort(axis=1, kind="stable")]
     paths, groups = torch.tensor(futures), torch.from_numpy(group)
     rows, drawn = torch.arange(len(paths))[:, None], _draw(torch.tensor(chances) ** SOFTENING, group)
 

@@ -34,7 +34,8 @@ class Level(nn.Module):
         super().__init__()
         self.first = CausalConvolution(inputs, outputs, kernel, dilation)
         self.second = CausalConvolution(outputs, outputs, kernel, dilation)
-        self.shortcut = nn.Identity() if inputs == outputs else nn.Linear(inputs, outputs)
+        # Not a Linear: at a few channels its rounding depends on a row's place in the batch.
+        self.shortcut = nn.Identity() if inputs == outputs else CausalConvolution(inputs, outputs, 1, 1)
 
     def forward(self, samples: Tensor) -> Tensor:
         hidden = functional.dropout(self.first(samples).relu(), DROPOUT, self.training)

@@ -90,6 +90,8 @@ def forecast_of(weights: Weights, design: Design) -> Forecast:
 
 
 def _forecast_of_file(path: str | Path) -> Forecast:
+    if not Path(path).exists():
+        raise InputError(f"{path}: no such file; --model takes a model file or {CONSTANT_VELOCITY}")
     model = load_model(path)
     if model.design is None:
         raise InputError(
