@@ -1,0 +1,72 @@
+"""The paper's experiment: three models, each alone, with search, and with search and STL."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from itertools import product
+from typing import Any
+
+import pandas as pd
+
+from cluster import CrewError
+from planner.data.dataset import load_dataset
+from planner.errors import InputError
+from planner.inputs import Inputs
+from planner.model import load_model
+from planner.paper.gate import FLIGHT, loose_success
+from planner.paper.table import MODELS, PLANNERS
+from planner.results import Run, open_runs
+from planner.settings import RunSettings
+from planner.settings.cluster import WhereToRun
+from planner.settings.table import TableSettings
+from planner.sweep import Sweep
+
+TIME_LIMIT_S = 600  # the paper's 30 steps of 20 s
+
+
+def fly_all(settings: TableSettings) -> pd.DataFrame:
+    """Train and fly, as a sweep, whatever `settings.out` still lacks. Returns a row for each flight."""
+    _check_inputs(settings)
+    sweep, agents = Sweep(settings.out), {"_".join(pair): pair for pair in product(MODELS, PLANNERS)}
+    for name, pair in agents.items():
+        sweep.add(name, seeds=[settings.seed], **_agent(settings, *pair))
+    trials = sweep.run(*agents, **{entry.name: getattr(settings, entry.name) for entry in fields(WhereToRun)})
+    trials = trials[trials["agent"].isin(agents) & (trials["seed"] == settings.seed)]
+    if failures := [f"{trial.trial} failed: {trial.error}" for trial in trials.itertuples() if trial.error]:
+        raise CrewError(failures[0])
+    runs = {run.agent: run for run in open_runs(sweep) if run.name in trials["trial"].array}
+    parts = (_flights(runs[name]).assign(model=model, planner=how) for name, (model, how) in agents.items())
+    return pd.concat(parts, ignore_index=True)
+
+
+def _check_inputs(settings: TableSettings) -> None:
+    """A sweep would meet a bad input anew in each trial, and some of them only after training."""
+    inputs = Inputs(RunSettings(out=settings.out, data=settings.data, scenarios=settings.scenarios))
+    load_model(settings.model)
+    for algo in ("tcn", "goalgail"):
+        if not (file := getattr(settings, algo)):
+            load_dataset(str(settings.data), inputs.airport, split="train")
+        elif load_model(file).card.get("algo") != algo:
+            raise InputError(f"{file}: --{algo} needs a model from `planner train --algo {algo}`")
+
+
+def _agent(settings: TableSettings, model: str, planner: str) -> dict[str, Any]:
+    ours = model == "ours"
+    return {
+        "model": settings.model if ours else getattr(settings, model) or {"algo": model},
+        "search": "standard" if ours else "paper",
+        "sims": 0 if planner == "alone" else settings.sims,
+        "blind": planner != "stl",
+        "time_limit": TIME_LIMIT_S,
+        **{name: getattr(settings, name) for name in ("data", "scenarios", "episodes")},
+    }
+
+
+def _flights(run: Run) -> pd.DataFrame:
+    """`path` is a hash, which flights share only if they went the same way to the same goal."""
+    flights = run.table("episodes", [*FLIGHT, "goal", "key", "success", "stl_satisfied", "stl_robustness"])
+    samples = run.table("trajectories", [*FLIGHT, "t", "x", "y", "height"])
+    hashed = samples.merge(flights[[*FLIGHT, "goal"]], on=FLIGHT).set_index(FLIGHT)
+    paths = pd.util.hash_pandas_object(hashed, index=False).groupby(FLIGHT).sum().rename("path")
+    flights = flights.join(paths, on=FLIGHT).sort_values(FLIGHT, ignore_index=True)
+    return flights.assign(loose=loose_success(flights, samples, run.airport))
