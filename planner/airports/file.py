@@ -146,7 +146,7 @@ class _Section:
         return _Section(self._path, self._values[key], known, key)
 
     def text(self, key: str, default: str) -> str:
-        return str(self._values.get(key, default)).strip()
+        return str(self._values.get(key, "")).strip() or default
 
     def number(self, key: str, limits: tuple[float, float], default: float | None = None) -> float:
         if (value := self._values.get(key, default)) is None:

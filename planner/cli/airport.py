@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--runway", metavar="END", help="the end that becomes R1, such as 05 (default: of the longest runway)"
     )
-    add("--right-hand", nargs="*", metavar="END", help="the ends with right-hand traffic")
+    add("--right-hand", nargs="+", metavar="END", help="the ends with right-hand traffic")
     add("--pattern-ft", type=float, metavar="FT", help="the pattern's height above the field (default: 1000)")
     add("--elevation-ft", type=float, metavar="FT", help="the field's elevation (default: the runway's)")
     add("--out", type=Path, required=True, metavar="FILE.toml", help="the airport file to write")

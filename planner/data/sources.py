@@ -21,6 +21,7 @@ from planner.errors import InputError
 SPLITS = ("train", "test")
 PROCESSED = "processed_data"
 MANIFEST = "imported.json"
+RESAVED = (".csv", ".tsv")
 
 MAX_FILES = 200_000
 MAX_FOLDER_DEPTH = 6
@@ -82,7 +83,7 @@ def find_data_set(path: Path, open_zips: ExitStack) -> Found:
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
         scenes, manifest = _choose(
-            list(walk(path, (".txt", ".zip", MANIFEST))), str(path), open_zips, zip_depth=0
+            list(walk(path, (".txt", *RESAVED, ".zip", MANIFEST))), str(path), open_zips, zip_depth=0
         )
     elif path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
         scenes, manifest = _choose(
@@ -124,6 +125,7 @@ def check_size(label: str, size: int, limit: int, what: str) -> None:
 def _choose(files: list[Source], label: str, open_zips: ExitStack, zip_depth: int) -> Found:
     """The one data set among `files`: laid out as TrajAir is, or else loose, or else zipped."""
     texts = [f for f in files if f.path.suffix.lower() == ".txt" and not _NOT_A_SCENE.match(f.path.stem)]
+    texts += _resaved(files, texts)
     scenes = [text for text in texts if text.home != text.path.parts[:-1]] or texts
     zips = [file for file in files if file.path.suffix.lower() == ".zip"]
     found = sorted(PurePosixPath(*home) for home in {s.home for s in scenes} or {z.path.parts for z in zips})
@@ -144,6 +146,15 @@ def _choose(files: list[Source], label: str, open_zips: ExitStack, zip_depth: in
         check_size(inner.label, inner.size, MAX_INNER_ZIP_BYTES, "a zip inside a zip")
     content = io.BytesIO(inner.read()) if zip_depth else Path(inner.label)
     return _choose(zip_members(inner, content, open_zips), inner.label, open_zips, zip_depth + 1)
+
+
+def _resaved(files: list[Source], texts: list[Source]) -> list[Source]:
+    """The scenes that a spreadsheet saved under another suffix, such as `train/7.csv` with no `7.txt`."""
+    tables = (f for f in files if f.path.name.lower().endswith(RESAVED) and f.split and f.path.stem.isdigit())
+    by_name = {(table.home, table.name): table for table in tables}
+    for text in texts if by_name else ():
+        by_name.pop((text.home, text.name), None)
+    return list(by_name.values())
 
 
 def on_disk(path: Path) -> Source:

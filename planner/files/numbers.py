@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-__all__ = ["AmbiguousNumberError", "decimal_marks", "parse_number"]
+__all__ = ["AmbiguousNumberError", "decimal_marks", "parse_number", "parse_reading"]
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FULL_WIDTH = re.compile("[\uff0b-\uff19]+")
@@ -40,6 +40,14 @@ def parse_number(cell: str, marks: set[str]) -> float:
             "is ambiguous; write decimals with a point throughout, and do not group thousands"
         )
     return float(number.replace(",", "."))
+
+
+def parse_reading(cell: str, marks: set[str]) -> float:
+    """As `parse_number`, where one program wrote every cell: the mark that is not for decimals groups."""
+    doubt = _TWO_READINGS.fullmatch(_ungrouped(cell))
+    if doubt and len(marks) == 1 and doubt["mark"] not in marks:
+        return float(doubt[0].replace(doubt["mark"], ""))
+    return parse_number(cell, marks or {".", ","})
 
 
 def _proves(cell: str, mark: str) -> bool:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from planner.errors import InputError
 from planner.files.delimited import Header, find_header, fold, rows_below
-from planner.files.numbers import AmbiguousNumberError, decimal_marks, parse_number
+from planner.files.numbers import AmbiguousNumberError, decimal_marks, parse_number, parse_reading
 from planner.files.text import decode, read_bytes
 
 __all__ = ["Table", "read_table"]
@@ -25,6 +25,7 @@ Chooser = Callable[[list[str], str], dict[str, int]]
 
 _LIMIT_BYTES = 128 * 2**20
 _LIMIT_PARQUET_CELLS = 20_000_000  # a small Parquet file can unpack to any size
+_NO_VALUE = ("NA", "NULL")  # how R and databases write a blank
 
 
 class Table:
@@ -62,6 +63,11 @@ class Table:
         part._decimal_marks = self._decimal_marks
         return part
 
+    def edited(self, name: str, edit: Callable[[str], str]) -> Table:
+        """The table with each cell of one column passed through `edit`."""
+        cells = self._cells | {name: list(map(edit, self._cells[name]))}
+        return Table(self._source, cells, self._places, self._unit, self.ignored)
+
     def words(self, name: str, default: str | None = None) -> list[str]:
         """A column's text. A blank cell or an absent column takes `default`, if there is one."""
         return [cell or default or "" for cell in self._column(name, may_be_blank=default is not None)]
@@ -81,14 +87,14 @@ class Table:
         filled = [row for row, cell in enumerate(cells) if cell]
         numbers = np.full(len(self), np.nan)
         plain = self._plain_numbers([cells[row] for row in filled])
-        if plain is not None:
+        if plain is not None and (self._decimal_marks or "." not in "".join(cells)):
             numbers[filled] = plain
             return numbers
         known: dict[str, float] = {}
         for row in filled:
             if (cell := cells[row]) not in known:
                 try:
-                    known[cell] = parse_number(cell, self._decimal_marks)
+                    known[cell] = parse_reading(cell, self._decimal_marks)
                 except AmbiguousNumberError as cause:
                     raise InputError(f"{self.where(row)}: {name} {cell!r} {cause}") from None
                 except ValueError:
@@ -100,6 +106,8 @@ class Table:
         if name not in self and not may_be_blank:
             raise InputError(f"{self._source}: no column {name!r}")
         cells = self._cells.get(name, [""] * len(self))
+        if may_be_blank and any(word in cells for word in _NO_VALUE):
+            return ["" if cell in _NO_VALUE else cell for cell in cells]
         if not may_be_blank and "" in cells:
             raise InputError(f"{self.where(cells.index(''))}: {name} is blank")
         return cells

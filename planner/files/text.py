@@ -20,11 +20,14 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 _BINARY_FORMATS = {
-    b"PK\x03\x04": "a zip archive or an Office document",
-    b"\xd0\xcf\x11\xe0": "an Office document",
-    b"\x1f\x8b": "a gzip archive",
-    b"%PDF-": "a PDF document",
+    rb"PK\x03\x04": "a zip archive or an Office document",
+    rb"\xd0\xcf\x11\xe0": "an Office document",
+    rb"\x1f\x8b": "a gzip archive",
+    rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|Rar!\x1a": "a bzip2, xz, 7z, zstd or rar archive",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive",
+    rb"%PDF-": "a PDF document",
 }
+_CODE_FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 
@@ -51,9 +54,8 @@ def read_bytes(path: str | Path, limit_bytes: int = _LIMIT_BYTES) -> bytes:
 
 def decode(data: bytes, source: str) -> str:
     """UTF-8, UTF-16 or Windows-1252 as text with `\\n` for every line end. Messages name `source`."""
-    for magic, kind in _BINARY_FORMATS.items():
-        if data.startswith(magic):
-            raise InputError(f"{source}: this is {kind}, but a plain text file is needed")
+    if kind := _binary_format(data):
+        raise InputError(f"{source}: this is {kind}, but a plain text file is needed")
     for encoding in _likely_encodings(data):
         try:
             text = data.decode(encoding)
@@ -63,14 +65,19 @@ def decode(data: bytes, source: str) -> str:
         text = text.replace("\ufeff", "").removesuffix("\x1a")
         if not _CONTROL_CHARACTER.search(text):
             # Python's csv module ends lines with \r\r\n on Windows unless it is told not to.
-            return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+            return _CODE_FENCE.sub("", text) if text.startswith("```") else text  # copied from Markdown
     raise InputError(f"{source}: this is not text in UTF-8, UTF-16 or Windows-1252; it is binary or damaged")
 
 
 def without_padding(data: bytes) -> bytes:
     """A log without the zero bytes that a power cut leaves in it."""
     is_wide = _likely_encodings(data)[0] != "utf-8"
-    return data if is_wide else data.replace(b"\0", b"")
+    return data if is_wide or _binary_format(data) else data.replace(b"\0", b"")
+
+
+def _binary_format(data: bytes) -> str | None:
+    return next((kind for magic, kind in _BINARY_FORMATS.items() if re.match(magic, data)), None)
 
 
 def _likely_encodings(data: bytes) -> list[str]:

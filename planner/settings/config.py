@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields
 from os.path import expanduser
 from pathlib import Path
@@ -10,10 +11,14 @@ from typing import Any
 
 from planner.errors import InputError, did_you_mean
 from planner.files.delimited import fold
+from planner.files.numbers import parse_number
 from planner.files.toml import where_in_toml
 from planner.settings.fields import checked
 
 __all__ = ["values_in"]
+
+# Settings that take a word of ours or something else, and so declare no choices.
+_KEYWORDS = {"scenarios": ("dataset", "paper", "random"), "wind": ("calm", "recorded")}
 
 
 def values_in(table: Mapping[str, Any], settings: Any, source: str | Path, *within: str) -> dict[str, Any]:
@@ -45,7 +50,11 @@ def _as_from_a_flag(key: str, value: Any, about: Any) -> Any:
     if kind is str:
         if isinstance(value, list) and value and all(type(item) in (int, float) for item in value):
             return ",".join(map(str, value))  # as in `wind = [3, -1]`
-        return _text(key, value)
+        text = _text(key, value)
+        return text.lower() if text.lower() in (about["choices"] or _KEYWORDS.get(fold(key), ())) else text
+    if kind in (int, float) and isinstance(value, str) and not value.isalpha():
+        with suppress(ValueError):
+            value = parse_number(value, {"."})
     if kind in (int, float) and isinstance(value, bool):
         raise InputError(f"{key} must be a number, not {str(value).lower()}")
     return int(value) if kind is int and isinstance(value, float) and value.is_integer() else value

@@ -48,6 +48,16 @@ def test_a_bad_line_is_named(line, cause):
     assert "s.toml, line 2: " in message and cause in message
 
 
+def test_keywords_may_be_in_capitals_and_numbers_in_quotes():
+    Path("s.toml").write_text(
+        'out = "Random"\nscenarios = "Random"\nroot = "PUCT"\nsims = "20"\ngust = "0,5"'
+    )
+    expected = LearnSettings(out="Random", scenarios="random", root="puct", sims=20, gust=0.5)
+    assert (
+        settings_from(build_parser().parse_args(["learn", "--config", "s.toml"]), LearnSettings) == expected
+    )
+
+
 def test_what_is_required_must_come_from_one_or_the_other():
     Path("s.toml").write_text("sims = 3")
     assert "--out must be given" in refusal("run", "--config", "s.toml")

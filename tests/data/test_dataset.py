@@ -67,6 +67,15 @@ def test_clutter_and_empty_files_change_nothing(week, tmp_path):
     assert names(week) == names(zipped(week, tmp_path / "week.zip")) == TEST + TRAIN
 
 
+def test_a_scene_that_a_spreadsheet_saved_as_csv_counts_once(week, tmp_path):
+    train = week / "processed_data/train"
+    for name in "1", "2":
+        (train / f"{name}.csv").write_text((train / f"{name}.txt").read_text().replace(" ", ","))
+    (train / "1.txt").unlink()
+    (train / "summary.csv").write_text("scene,rows")
+    assert names(week) == names(shutil.make_archive(tmp_path / "week", "zip", week)) == TEST + TRAIN
+
+
 def test_training_never_sees_test_scenes(week, tmp_path, monkeypatch):
     test = week / "processed_data/test"
     assert names(week, "train") == TRAIN

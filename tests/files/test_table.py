@@ -95,6 +95,13 @@ def test_blank_cells_and_absent_columns_take_the_default(read):
         table.numbers("speed")
 
 
+@pytest.mark.parametrize("blank", ["NA", "NULL"])
+def test_the_blanks_of_r_and_of_databases_are_blank(read, blank):
+    assert read(CLEAN.replace("-2", blank)).numbers("wind_x", default=7).tolist() == [7, 3]
+    with pytest.raises(InputError, match=f"line 2: x '{blank}' is not a number"):
+        read(CLEAN.replace("1.5", blank)).numbers("x")
+
+
 def test_names_that_differ_only_in_case_stay_apart(read):
     table = read("V,v\n1,2", ["v", "V"])
     assert (table.numbers("v")[0], table.numbers("V")[0]) == (2, 1)
