@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.sax.saxutils import escape
@@ -64,8 +64,8 @@ def _write_geojson(flights: Iterable[Flown], path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         for index, flight in enumerate(flights):
-            line = flight.coordinates()
-            # JSON has no infinity, and a line needs two points.
+            geometry, stamps = _geometry(flight)
+            # JSON has no infinity.
             facts = {
                 k: None if isinstance(v, float) and not math.isfinite(v) else v
                 for k, v in flight.facts.items()
@@ -73,13 +73,34 @@ def _write_geojson(flights: Iterable[Flown], path: Path) -> None:
             feature = {
                 "type": "Feature",
                 "id": flight.name,
-                "properties": facts | {"coordTimes": flight.stamps()},
-                "geometry": {"type": "LineString", "coordinates": line}
-                if len(line) > 1
-                else {"type": "Point", "coordinates": line[0]},
+                "properties": facts | {"coordTimes": stamps},
+                "geometry": geometry,
             }
             file.write(("," if index else "") + "\n" + json.dumps(feature, separators=(",", ":")))
         file.write("\n]}\n")
+
+
+def _geometry(flight: Flown) -> tuple[dict[str, Any], list[Any]]:
+    """A GeoJSON geometry, and its times in the same shape."""
+    points, stamps = flight.coordinates(), flight.stamps()
+    if len(points) == 1:
+        return {"type": "Point", "coordinates": points[0]}, stamps
+    if np.ptp(flight.longitude) < 180:
+        return {"type": "LineString", "coordinates": points}, stamps
+    # RFC 7946 cuts a line at the 180th meridian, or maps would draw it round the world.
+    lines, times = [[points[0]]], [[stamps[0]]]
+    for (before, point), stamp in zip(pairwise(points), stamps[1:], strict=True):
+        if abs(point[0] - before[0]) > 180:
+            edge = math.copysign(180, before[0])
+            share = (edge - before[0]) / (point[0] + 2 * edge - before[0] or 1)
+            crossing = [round(a + share * (b - a), 7) for a, b in zip(before[1:], point[1:], strict=True)]
+            lines[-1].append([edge, *crossing])
+            times[-1].append(stamp)
+            lines.append([[-edge, *crossing]])
+            times.append([stamp])
+        lines[-1].append(point)
+        times[-1].append(stamp)
+    return {"type": "MultiLineString", "coordinates": lines}, times
 
 
 def _write_kml(flights: Iterable[Flown], path: Path) -> None:
@@ -98,13 +119,9 @@ def _write_kml(flights: Iterable[Flown], path: Path) -> None:
 
 def _placemark(flight: Flown) -> Iterator[str]:
     facts = flight.facts
-    style = (
-        "replayed"
-        if not facts["planned"]
-        else "kept"
-        if facts["success"] and facts["stl_satisfied"]
-        else "failed"
-    )
+    style = "replayed"
+    if facts["planned"]:
+        style = "kept" if facts["success"] and facts["stl_satisfied"] else "failed"
     yield f"<Placemark><name>{flight.name}</name><styleUrl>#{style}</styleUrl><ExtendedData>"
     yield from (
         f'<Data name="{name}"><value>{escape(str(fact))}</value></Data>' for name, fact in facts.items()

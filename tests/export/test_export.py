@@ -57,6 +57,18 @@ def test_geojson(run, tmp_path):
     assert (replayed["geometry"]["type"], replayed["properties"]["planned"]) == ("Point", False)
 
 
+def test_geojson_cuts_a_line_at_the_180th_meridian(tmp_path):
+    ends = Threshold("09", -16.7, -179.928), Threshold("27", -16.7, -179.918)
+    airport = Airport("X", 1.066, 0.1, thresholds=ends)
+    export_run(write_run(tmp_path / "run", airport_record(airport)), tmp_path / "a.geojson", episodes=[1])
+    (flight,) = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    west, east = flight["geometry"]["coordinates"]
+    assert (west[-1][0], east[0][0], west[-1][1:]) == (180, -180, east[0][1:])
+    assert west[-2][2] < west[-1][2] < east[1][2]
+    assert list(map(len, flight["properties"]["coordTimes"])) == [len(west), len(east)]
+    assert_is_the_path(*np.transpose(west[:-1] + east[1:]), airport)
+
+
 def test_kml(run, tmp_path):
     export_run(run, tmp_path / "a.kml")
     placemarks = ElementTree.parse(tmp_path / "a.kml").findall(".//{*}Placemark")
