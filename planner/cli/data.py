@@ -47,6 +47,7 @@ def _add_import(parser: argparse.ArgumentParser) -> None:
     add("--airport", type=Path, metavar="FILE.toml", help="where they flew (default: KBTP)")
     add("--out", type=Path, required=True, metavar="DIR", help="the new data set's folder")
     add("--altitude-unit", choices=["ft", "m"], help="for files that do not state it")
+    add("--altitude-datum", choices=["sea", "pressure", "field"], help="what altitudes are measured from")
     add("--dates", choices=["dmy", "mdy"], help="how to read 01/02/2024")
     add("--column", action="append", default=[], metavar="ROLE=NAME", help="such as aircraft=Glider")
     add("--metar", type=Path, metavar="FILE", help="a table of times and METARs, for wind and pressure")
@@ -107,7 +108,12 @@ def _import(arguments: argparse.Namespace) -> None:
             raise InputError(f"--column {column}: write ROLE=NAME, such as altitude={column}")
     columns = dict(column.split("=", 1) for column in arguments.column)
     options = ImportOptions(
-        arguments.altitude_unit, arguments.dates, columns, arguments.metar, arguments.max_gap
+        altitude_unit=arguments.altitude_unit,
+        altitude_datum=arguments.altitude_datum,
+        dates=arguments.dates,
+        columns=columns,
+        metar=arguments.metar,
+        max_gap_s=arguments.max_gap,
     )
     report = import_tracks(arguments.files, read_airport(arguments.airport), arguments.out, options)
     if arguments.json:

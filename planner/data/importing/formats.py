@@ -6,12 +6,17 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from string import ascii_letters
 
 from planner.errors import InputError, did_you_mean
 
 
 class NoTracksError(InputError):
     """A file that holds something else. One that was merely found in a folder or zip is passed over."""
+
+
+class EmptyLogError(NoTracksError):
+    """A recorder's file with nothing in it yet. It is passed over even if it was named."""
 
 
 class Datum(IntEnum):
@@ -24,12 +29,12 @@ class Datum(IntEnum):
 
 
 _ALTITUDES = {
-    Datum.UNKNOWN: "altitude alt height",
+    Datum.UNKNOWN: "altitude alt",
     Datum.SEA: "altmsl altitudemsl msl gpsaltitude gpsalt altgps",
     Datum.PRESSURE: "baroaltitude altbaro baroalt altitudebaro barometricaltitude pressurealtitude",
     Datum.FIELD: "agl heightagl altitudeagl altagl",
 }
-_LAST_RESORTS = "geoaltitude altgeom altb elevation ele"
+_LAST_RESORTS = "height geoaltitude altgeom altb elevation ele"
 DATUMS = {name: datum for datum, names in _ALTITUDES.items() for name in names.split()}
 
 ROLES = {
@@ -81,6 +86,8 @@ KNOWN_NAMES = " ".join([*ROLES.values(), *(each.signature for each in FORMATS)])
 
 _UNITS = {"ft": "ft", "feet": "ft", "m": "m", "km": "km", "metres": "m", "meters": "m"}
 _OTHER_UNITS = {"deg", "degree", "degrees", "dd", "s", "sec", "ms", "utc", "z"}
+_WORD_BREAK = re.compile("(?<=[a-z])(?=[A-Z])")
+_JOINED_UNIT = re.compile(rf"\b(alt|altitude|height|elevation|(?:alt)?(?:msl|agl))({'|'.join(_UNITS)})\b")
 
 
 def spelling(name: str) -> str:
@@ -90,11 +97,22 @@ def spelling(name: str) -> str:
 
 
 def unit_in(text: str) -> str | None:
-    return next((_UNITS[word] for word in _words(text) if word in _UNITS), None)
+    """Of a name or a value: `alt_ft`, `310m`."""
+    return next((_UNITS[word] for word in _words(re.sub(r"\d", " ", text)) if word in _UNITS), None)
+
+
+def without_unit(cell: str, unit: str) -> str:
+    """`310 m` as `310`. A cell in another unit stays as it is, and so is no number."""
+    number = cell.rstrip(ascii_letters)
+    return number.strip() if _UNITS.get(cell[len(number) :].lower()) == unit else cell
+
+
+def in_milliseconds(name: str) -> bool:
+    return "ms" in _words(name)
 
 
 def _words(text: str) -> list[str]:
-    return re.findall("[a-z0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return re.findall("[a-z0-9]+", _JOINED_UNIT.sub(r"\1 \2", _WORD_BREAK.sub(" ", text).lower()))
 
 
 class Columns:

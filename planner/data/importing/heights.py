@@ -30,20 +30,21 @@ class Heights(NamedTuple):
 
 
 def believable(visits: list[Visit], airport: Airport, report: Report) -> list[Visit]:
-    """The visits but those whose altitude, while they taxi, shows that its unit is not what was said."""
+    """The visits but those whose altitude on the airfield shows that it is not what it was said to be."""
     kept = []
     for visit in visits:
         x, y, z = visit.position.T
         speed = np.hypot(*ground_velocity(visit.time, visit.position[:, :2]).T)
-        taxiing = z[on_the_airfield(x, y, airport) & (speed < SLOWEST_FLIGHT / 2) & ~visit.on_ground]
         field = 0 if visit.datum is Datum.FIELD else airport.elevation_km
-        far_off = len(taxiing) >= SHORTEST_S and abs(np.median(taxiing) - field) > WEATHER_KM
+        at_most_on_it = (speed < SLOWEST_FLIGHT / 2) | (z < field)  # taxiing, or under the ground
+        low = z[on_the_airfield(x, y, airport) & at_most_on_it & ~visit.on_ground]
+        far_off = len(low) >= SHORTEST_S and abs(np.median(low) - field) > WEATHER_KM
         # Some transponders go on repeating an old altitude once they have landed.
         if far_off and not _reading(_above_sea(visit, np.nan, airport), airport):
-            reads = (
-                f"it reads {np.median(taxiing) / KM_A_FOOT:,.0f} ft, the field {field / KM_A_FOOT:,.0f} ft"
+            reads = f"it reads {np.median(low) / KM_A_FOOT:,.0f} ft, the field {field / KM_A_FOOT:,.0f} ft"
+            report.drop(
+                "tracks that miss the field's elevation (is the unit right, and the datum?)", 1, reads
             )
-            report.drop("tracks that taxi far from the field's elevation (is the unit right?)", 1, reads)
         else:
             kept.append(visit)
     return kept

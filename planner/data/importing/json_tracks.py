@@ -9,6 +9,7 @@ from planner.data.importing.formats import NoTracksError
 from planner.errors import InputError
 
 _READSB_GEOMETRIC = 8
+_LATEST_S = 5e9  # a larger stamp is in milliseconds
 _MAX_KEYS = 500
 _WRAPPERS = 3
 """How deep a table may lie inside other objects."""
@@ -45,6 +46,7 @@ def _parse(text: str, source: str) -> Any:
 def _readsb(file: dict[str, Any], source: str) -> dict[str, list[Any]]:
     try:
         start = float(file["timestamp"])
+        start /= 1000 if start > _LATEST_S else 1
         offsets, latitudes, longitudes, altitudes = ([point[i] for point in file["trace"]] for i in range(4))
         times = [None if offset is None else start + float(offset) for offset in offsets]
         flags = [point[6] if len(point) > 6 else None for point in file["trace"]]

@@ -22,3 +22,5 @@ class ImportOptions:
     """A table of times and METARs."""
     max_gap_s: float = 20.0
     """A longer silence is not bridged."""
+    altitude_datum: Literal["sea", "pressure", "field"] | None = None
+    """What altitudes are measured from, whatever their column's name says."""

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from planner.data.dataset import Scene
 from planner.data.flights import Flight, find_flights
-from planner.data.importing.formats import NoTracksError, spelling
+from planner.data.importing.formats import EmptyLogError, NoTracksError, spelling
 from planner.data.importing.heights import believable, find_heights
 from planner.data.importing.options import ImportOptions
 from planner.data.importing.picture import draw_flights
@@ -33,6 +33,7 @@ from planner.flight.airport import RUNWAYS, Airport
 
 PICTURE = "flights.png"
 LONGEST_GAP_S = 300
+FASTEST_LOG_S = 0.05
 
 _Item = TypeVar("_Item")
 
@@ -58,9 +59,8 @@ def import_tracks(
     visits = believable(find_visits(samples, airport, options.max_gap_s, report), airport, report)
     if all(visit.on_ground.all() for visit in visits):
         dropped = "; ".join(report.dropped_lines()) or "nothing"
-        raise InputError(
-            f"{_named(paths)}: no track in the air at {airport.name} is left. Dropped: {dropped}"
-        )
+        cause = f"no track in the air at {airport.name} is left{_odd_pace(samples, options.max_gap_s)}"
+        raise InputError(f"{_named(paths)}: {cause}. Dropped: {dropped}")
 
     numbers = {name: n for n, name in enumerate(dict.fromkeys(visit.aircraft for visit in visits), start=1)}
     scenes, starts = _scenes(visits, numbers, airport, weather, report)
@@ -90,7 +90,7 @@ def _read(paths: list[Path], reader: SampleReader, options: ImportOptions, repor
             report.drop("files that never come near", 1, str(error))
             passed_over.insert(0, error)
         except NoTracksError as error:
-            if file.named and file.data.strip():
+            if file.named and not isinstance(error, EmptyLogError):
                 raise
             report.drop("files without tracks", 1, str(error))
             passed_over.append(error)
@@ -103,6 +103,14 @@ def _read(paths: list[Path], reader: SampleReader, options: ImportOptions, repor
         if spelling(name) not in reader.columns_seen:
             raise InputError(f"--column {role}={name}: no file has a column {name!r}")
     return pd.concat(samples, ignore_index=True)
+
+
+def _odd_pace(samples: pd.DataFrame, max_gap_s: float) -> str:
+    steps = samples.sort_values("time").groupby("aircraft").time.diff()
+    step = steps[steps > 0].median()
+    if step > max_gap_s:
+        return f". Samples are {step:g} s apart; give a larger --max-gap, or times in seconds"
+    return f". Samples are only {step:.2g} s apart; give times in seconds" if step < FASTEST_LOG_S else ""
 
 
 def _scenes(

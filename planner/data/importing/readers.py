@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from planner.data.importing.formats import KNOWN_NAMES, Columns, Format, NoTracksError, spelling
+from planner.data.importing.formats import KNOWN_NAMES, Columns, EmptyLogError, Format, spelling
 from planner.data.importing.json_tracks import json_columns
 from planner.data.importing.report import Report
 from planner.data.importing.xml_tracks import xml_columns
@@ -24,7 +24,7 @@ def read_tracks(data: bytes, source: str, columns: Columns, report: Report) -> T
         return parquet_table(data, source, columns.choose)
     text = decode(without_padding(data), source)
     if not text.strip():
-        raise NoTracksError(f"{source}: the file is empty")
+        raise EmptyLogError(f"{source}: the file is empty")
     if (remarks := _REMARKS.match(text)) and _JSON.match(text, remarks.end()):
         text = "\n" * remarks[0].count("\n") + text[remarks.end() :]
     if not (_XML.match(text) or _JSON.match(text)):

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from planner.airports.projection import KM_A_FOOT, to_frame
-from planner.data.importing.formats import DATUMS, Columns, Datum, NoTracksError, spelling, unit_in
+from planner.data.importing.degrees import read_degrees
+from planner.data.importing.formats import (
+    DATUMS,
+    Columns,
+    Datum,
+    EmptyLogError,
+    in_milliseconds,
+    spelling,
+    unit_in,
+    without_unit,
+)
 from planner.data.importing.options import DateOrder, ImportOptions
 from planner.data.importing.readers import read_tracks
 from planner.data.importing.report import Report
@@ -28,7 +36,6 @@ FLAT = 20
 """An altitude that stays below this, in feet or metres, for 3 km is in neither."""
 
 _KM = {"ft": KM_A_FOOT, "m": 0.001, "km": 1.0}
-_COORDINATE = re.compile(r"[-+\N{MINUS SIGN}]?\d+(?:[.,]\d+)?")
 
 
 class FarAwayError(InputError):
@@ -47,9 +54,12 @@ class SampleReader:
         columns = Columns(self._options.columns)
         table = read_tracks(file.data, file.label, columns, self._report)
         if not len(table):
-            raise NoTracksError(f"{file.label}: there are no samples below the header")
+            raise EmptyLogError(f"{file.label}: there are no samples below the header")
         self.columns_seen.update(map(spelling, columns.names.values()))
-        stated_unit = unit_in(columns.names["altitude"]) or unit_in(table.words("altitude", "")[0])
+        altitudes = table.words("altitude", default="")
+        stated_unit = unit_in(columns.names["altitude"]) or unit_in(next(filter(None, altitudes), ""))
+        if stated_unit and unit_in(next(filter(None, reversed(altitudes)), "")):
+            table = table.edited("altitude", lambda cell: without_unit(cell, stated_unit))
         table, x, y = self._near(table, file.label)
         time = self._times(table, columns)
         samples = pd.DataFrame(
@@ -63,11 +73,14 @@ class SampleReader:
         return samples[np.isfinite(time)]
 
     def _near(self, table: Table, label: str) -> tuple[Table, NDArray, NDArray]:
-        latitude, longitude = _degrees(table)
+        latitude, longitude = read_degrees(table)
         placed = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 360) & ((latitude != 0) | (longitude != 0))
         if not placed.any() and (np.abs(longitude) <= 90).any() and (np.abs(latitude) > 90).any():
             raise InputError(f"{label}: its latitudes are beyond 90. Are latitude and longitude swapped?")
-        self._drop(table, ~placed, "position", "latitude" if "latitude" in table else "position")
+        given = [name for name in ("latitude", "longitude") if name in table] or ["position"]
+        if not placed.any() and not any(cell.strip("0.,") for cell in table.words(given[0], "")[1:]):
+            raise EmptyLogError(f"{label}: no row has a position")
+        self._drop(table, ~placed, "position", *given)
         x, y = to_frame(self._airport, latitude[placed], longitude[placed])
         near = np.hypot(x, y) <= NEAR_KM
         if not (np.hypot(x, y) < RING_KM).any():
@@ -85,6 +98,7 @@ class SampleReader:
         message += f"its nearest position, {north:.4f}, {east:.4f}, is {km(north, east):,.0f} km away"
         slips = {
             "Are latitude and longitude swapped": (longitude, latitude),
+            "Has the latitude the wrong sign": (-latitude, longitude),
             "Has the longitude the wrong sign": (latitude, -longitude),
         }
         return message + "".join(
@@ -93,7 +107,8 @@ class SampleReader:
 
     def _times(self, table: Table, columns: Columns) -> NDArray:
         usual: DateOrder | None = "mdy" if columns.format.month_first else None
-        time = read_times(table, "time", self._options.dates, usual, self._report)
+        milliseconds = in_milliseconds(columns.names["time"])
+        time = read_times(table, "time", self._options.dates, usual, self._report, milliseconds=milliseconds)
         self._drop(table, np.isnan(time), "time", "time")
         if np.nanmedian(time) < UNDATED_S:
             self._report.guess("files without dates are from different days, in the order given")
@@ -119,40 +134,39 @@ class SampleReader:
         elif highest < FLAT and unit != "km" and travels:
             cause = f"{name!r} never exceeds {highest:g} {unit}"
             raise InputError(f"{label}: {cause}; is it in km, or does a point group its thousands?")
-        datum = DATUMS.get(spelling(name), Datum.UNKNOWN)
-        datum = kind.datum if datum is Datum.UNKNOWN else datum
+        datum = self._datum(columns, z)
         on_ground = np.array([cell.lower() == "ground" for cell in table.words("altitude", default="")])
         on_ground |= table.readings("on_ground") == 1
         # Trackers write 0 for the ground. An altitude that truly reaches 0 goes below it too.
         if datum is not Datum.FIELD and not (z < 0).any():
             on_ground |= z == 0
         lacking = np.isnan(z) & ~on_ground
-        self._report.drop(
-            "blank or unreadable altitudes", int(lacking.sum()), table.where(int(lacking.argmax()))
-        )
+        row = int(lacking.argmax())
+        first = f"{table.where(row)}, {table.words('altitude', '')[row][:40]!r}"
+        self._report.drop("blank or unreadable altitudes", int(lacking.sum()), first)
         datums = np.where(table.readings("is_gps") == 1, Datum.SEA, datum)
         return {"z": np.where(on_ground, np.nan, z), "datum": datums, "on_ground": on_ground}
 
-    def _drop(self, table: Table, lacking: NDArray, what: str, column: str) -> None:
+    def _datum(self, columns: Columns, z: NDArray) -> Datum:
+        name = columns.names["altitude"]
+        if self._options.altitude_datum:
+            return Datum[self._options.altitude_datum.upper()]
+        if spelling(name) == "height" and np.isfinite(z).any():  # the word is used for both
+            datum = Datum.FIELD if np.nanpercentile(z, 1) < self._airport.elevation_km / 2 else Datum.UNKNOWN
+            above = "field" if datum is Datum.FIELD else "sea"
+            self._report.guess(f"{name!r} is above the {above}, by its lowest values; see --altitude-datum")
+            return datum
+        datum = DATUMS.get(spelling(name), Datum.UNKNOWN)
+        return columns.format.datum if datum is Datum.UNKNOWN else datum
+
+    def _drop(self, table: Table, lacking: NDArray, what: str, *columns: str) -> None:
         if lacking.all():
             row = min(1, len(table) - 1)  # the first may hold units
-            cell = table.words(column, default="")[row][:40]
+            cell = ", ".join(table.words(column, default="")[row][:40] for column in columns)
             raise InputError(
                 f"{table.where(row)}: {cell!r} is not a {what} that can be read, and no row has one"
             )
         self._report.drop(f"rows without a {what}", int(lacking.sum()), table.where(int(lacking.argmax())))
-
-
-def _degrees(table: Table) -> tuple[NDArray, NDArray]:
-    if "latitude" in table and "longitude" in table:
-        return table.readings("latitude"), table.readings("longitude")
-    pairs = [_COORDINATE.findall(cell) for cell in table.words("position", default="")]
-    plain = str.maketrans(",\N{MINUS SIGN}", ".-")
-    degrees = [
-        [float(each.translate(plain)) for each in pair] if len(pair) == 2 else [np.nan] * 2 for pair in pairs
-    ]
-    latitude, longitude = np.array(degrees).T
-    return latitude, longitude
 
 
 def _aircraft(table: Table, columns: Columns, label: str) -> list[str]:

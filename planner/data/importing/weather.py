@@ -45,7 +45,7 @@ class Weather:
         time = next((name for name in ("time", "valid") if name in table), None)
         if time is None:
             raise InputError(f"{path}: needs a column 'time' or 'valid' beside 'metar'")
-        times = read_times(table, time, dates, None, report)
+        times = read_times(table, time, dates, None, report, dated=True)
         if not (times > UNDATED_S).any():
             raise InputError(f"{path}: no row has a date and time, such as 2024-03-14 09:50")
         self.add(times, table.words("metar", default=""))

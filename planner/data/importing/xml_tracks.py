@@ -16,6 +16,7 @@ from planner.errors import InputError
 # The text is decoded already, and an editor that saves it as UTF-16 leaves this saying UTF-8.
 _DECLARATION = re.compile(r"<\?xml\b[^>\n]*\?>")
 _MAX_DEPTH = 64
+_MAX_TAGS = 10_000_000
 
 _Point = tuple[str, str, str, str, str]
 """The aircraft, time, latitude, longitude and altitude."""
@@ -38,6 +39,10 @@ def xml_columns(text: str, source: str) -> tuple[str, dict[str, list[str]]]:
 
 def _parse(text: str, source: str) -> Element:
     """The tree, with its tags in lower case and without their namespaces."""
+    if text.count("<") > _MAX_TAGS:
+        raise InputError(f"{source}: has more than the limit of {_MAX_TAGS:,} tags; split it")
+    if "<!ATTLIST" in text:
+        raise InputError(f"{source}: declares default attributes, which can grow without limit")
     try:
         root = fromstring(_DECLARATION.sub("", text, count=1))
     except DefusedXmlException:

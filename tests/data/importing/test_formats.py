@@ -1,13 +1,15 @@
 import gzip
 import io
 import json
+import lzma
+import tarfile
 import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from planner.data.importing import unpack
+from planner.data.importing import unpack, xml_tracks
 from planner.errors import InputError
 from tests.data.importing import logs
 from tests.data.importing.logs import ARRIVAL, START, log, table
@@ -28,6 +30,25 @@ def timed(layout):
     return TABLE.assign(time=TABLE.time.dt.strftime(layout))
 
 
+def tarred(text):
+    member = tarfile.TarInfo("a.csv")
+    member.size = len(text)
+    with tarfile.open(fileobj=(content := io.BytesIO()), mode="w") as archive:
+        archive.addfile(member, io.BytesIO(text.encode()))
+    return content.getvalue()
+
+
+def sexagesimal(degrees, letter):
+    return [f"{int(d)}°{int(d * 60 % 60):02}'{d * 3600 % 60:.3f}\"{letter}" for d in degrees.abs()]
+
+
+def in_one_cell(layout):
+    cells = [layout.format(lat=lat, south=-lat, lon=lon) for lat, lon in zip(ROWS.lat, ROWS.lon, strict=True)]
+    return TABLE.drop(columns=["lat", "lon"]).assign(position=cells)
+
+
+SECONDS = 3600 + np.arange(len(ROWS))
+GROUPED = TABLE.assign(**{"Altitude (ft)": ROWS.ft.map("{:,}".format)})
 SAVED = {
     **{recorder.__name__: recorder(ROWS) for recorder in logs.RECORDERS},
     **{
@@ -42,8 +63,28 @@ SAVED = {
     .encode("utf-16"),
     "American": timed("%m/%d/%y %I:%M:%S %p").to_csv(sep="\t"),
     "in words": timed("%d %b %Y %H:%M:%S").to_csv(),
-    "spreadsheet days": TABLE.assign(time=45365 + (3600 + np.arange(len(ROWS))) / 86400).to_csv(),
+    "spreadsheet days": TABLE.assign(time=45365 + SECONDS / 86400).to_csv(),
     "a column of spreadsheet days": timed("%H:%M:%S").assign(date=45365).to_csv(),
+    "a date and seconds": TABLE.assign(time=SECONDS, date="2024-03-14"),
+    "a date and milliseconds": TABLE.drop(columns="time").assign(time_ms=1000 * SECONDS, date="2024-03-14"),
+    "a date and a share of the day": TABLE.assign(time=SECONDS / 86400, date="14 Mar 2024"),
+    "a date and hhmmss": timed("%H%M%S").assign(date=20240314),
+    "only digits": timed("%Y%m%d%H%M%S"),
+    "UTC+2": timed("%Y-%m-%d 03:%M:%S UTC+2"),
+    "JavaScript": timed("%a %b %d %Y 12:%M:%S GMT+1100 (AEDT)"),
+    "a zone by name": timed("%Y-%m-%d %H:%M:%S WET"),
+    "readsb in milliseconds": gzip.decompress(logs.readsb(ROWS)).replace(b"1710378000", b"1710378000000"),
+    "hemispheres": TABLE.assign(lat=(-ROWS.lat).map("S {}".format), lon=ROWS.lon.map("{}° e".format)),
+    "minutes and seconds": TABLE.assign(lat=sexagesimal(ROWS.lat, "S"), lon=sexagesimal(ROWS.lon, "E")),
+    "hemispheres in one cell": in_one_cell("{south}S, {lon}E"),
+    "WKT": in_one_cell("POINT ({lon} {lat})"),
+    "units in the cells": ROWS.drop(columns="ft").assign(alt=ROWS.ft.map("{} ft".format)),
+    "unit joined to the name": CSV.replace("Altitude (ft)", "ALTITUDEFT"),
+    "grouped thousands": GROUPED,
+    "grouped by points": GROUPED.to_csv(sep=";").translate(str.maketrans(".,", ",.")),
+    "a height above the field": ROWS.drop(columns="ft").assign(height_ft=ROWS.ft - 1500),
+    "a height above the sea": ROWS.rename(columns={"ft": "height_ft"}),
+    "copied from Markdown": "```json\n" + TABLE.to_json(date_format="iso") + "\n```\n",
     "title and blank rows": "\ufeffMy flight, 14 March\n\n" + CSV.upper().replace("\n", "\n,,,\n"),
     "row of units": CSV.replace("Altitude (ft)", "Altitude\nUTC,deg,deg,feet"),
     "row numbers as id": TABLE.to_csv(index_label="id"),
@@ -76,6 +117,26 @@ def test_feet_or_metres_is_never_guessed(imported):
         imported(content, altitude_unit="m")
 
 
+def test_the_datum_can_be_given(imported):
+    rows = ROWS.assign(ft=ROWS.ft - 1499)
+    with pytest.raises(InputError, match=r"and the datum.*it reads 1 ft, the field 1,500 ft"):
+        imported(rows)
+    (scene,), _ = imported(rows, altitude_datum="field")
+    np.testing.assert_allclose(scene.height, ARRIVAL[:, 2], atol=5e-4)
+
+
+def test_a_flight_without_dates_may_pass_midnight(imported):
+    clock = (ROWS.time - pd.Timedelta(minutes=62)).dt.strftime("%H:%M:%S")
+    (scene,), _ = imported(TABLE.assign(time=clock))
+    np.testing.assert_allclose(scene.position[:, :2], ARRIVAL[:, :2], atol=5e-4)
+
+
+def test_logs_with_no_fix_are_passed_over_and_counted(imported):
+    no_fix = [logs.g1000(ROWS.assign(lat=blank, lon=blank)) for blank in ("", 0.0)]
+    _, report = imported(*no_fix, CSV.partition("\n")[0], "", CSV)
+    assert (report.kept["rows"], report.dropped["files without tracks"]) == (len(ROWS), 4)
+
+
 def test_an_ambiguous_date_needs_its_order(imported):
     first, second = (timed(f"{date} %H:%M:%S").to_csv() for date in ("01/02/2024", "02/01/2024"))
     with pytest.raises(InputError, match="line 2: the date '01/02/2024' is ambiguous"):
@@ -97,6 +158,17 @@ BAD = {
     r"never comes within 9 km of EAST; .* is 111 km away$": ROWS.assign(lat=ROWS.lat + 1),
     "latitude and longitude swapped": CSV.replace("lat,lon", "lon,lat"),
     "longitude the wrong sign": ROWS.assign(lon=-ROWS.lon),
+    "latitude the wrong sign": ROWS.assign(lat=-ROWS.lat),
+    r"line 3: '-37.\d+, east' is not a position": ROWS.assign(lon="east"),
+    "line 2: the time '00:00.0' has lost its hours": timed("%M:%S.0"),
+    "Samples are 30 s apart; give a larger --max-gap": ROWS[::30],
+    "Samples are only 0.017 s apart": TABLE.assign(time=SECONDS / 60),
+    "line 2: altitude '2.511' is ambiguous": logs.flightradar(
+        ROWS.assign(ft=[f"{ft / 1000:.3f}" for ft in ROWS.ft])
+    ),
+    "a tar archive": tarred(CSV),
+    "a bzip2, xz": lzma.compress(CSV.encode()),
+    "declares default attributes": '<!DOCTYPE kml [<!ATTLIST a b CDATA "c">]><kml><a/></kml>',
     "no column for the time": CSV.replace("time", "moment"),
     "line 3: '14/03/2024' is not a time": timed("%d/%m/%Y").to_csv(),
     "times have lost their seconds": timed("%Y-%m-%d %H:%M").to_csv(),
@@ -121,6 +193,12 @@ def test_a_refusal_names_the_cause_and_writes_nothing(imported, tmp_path, messag
     with pytest.raises(InputError, match=message):
         imported(content)
     assert not list(tmp_path.glob("set*"))
+
+
+def test_xml_cannot_grow_past_the_limit(imported, monkeypatch):
+    monkeypatch.setattr(xml_tracks, "_MAX_TAGS", len(ROWS))
+    with pytest.raises(InputError, match=f"limit of {len(ROWS)} tags"):
+        imported(logs.gpx(ROWS))
 
 
 @pytest.mark.parametrize(

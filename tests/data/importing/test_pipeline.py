@@ -6,17 +6,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from planner.airports import airport_from_record
 from planner.airports.file import airport_text
 from planner.cli.main import main
 from planner.data.dataset import choose_airport, load_dataset
+from planner.data.importing import import_tracks
 from planner.errors import InputError
 from planner.flight.airport import KBTP
+from tests.cli.harness import one_crew, succeed
 from tests.data import synthetic
 from tests.data.importing import logs
 from tests.data.importing.logs import AIRPORT, ARRIVAL, START, log
 
 OVERFLIGHT = synthetic.fly([(-12, 1, 0.5, 50), (12, 1, 0.5, 50)])
 HOUR = pd.Timedelta(hours=1)
+LITTLE_LEARNING = "--play-episodes", 4, "--train-steps", 2, "--arena-games", 0
 
 
 def test_short_gaps_are_bridged_and_long_ones_are_not(imported):
@@ -61,8 +65,9 @@ def test_a_metar_gives_the_wind_and_corrects_the_pressure(imported):
     assert scene.wind[0] == pytest.approx([0, -5.14])
 
 
-def test_a_file_of_metars_holds_for_an_hour_and_a_half(imported, tmp_path):
-    (tmp_path / "metar.csv").write_text("station,valid,metar\nYXXX,2024-03-14 00:50,YXXX 09004MPS Q1013\n")
+@pytest.mark.parametrize("time", ["2024-03-14 00:50", "45365.0347"])
+def test_a_file_of_metars_holds_for_an_hour_and_a_half(imported, tmp_path, time):
+    (tmp_path / "metar.csv").write_text(f"station,valid,metar\nYXXX,{time},YXXX 09004MPS Q1013\n")
     (first, second), report = imported(log(), log(start=START + 2 * HOUR), metar=tmp_path / "metar.csv")
     assert (first.wind[0].tolist(), second.wind[0].tolist()) == ([-4, 0], [0, 0])
     assert f"calm in {len(ARRIVAL)} of" in str(report)
@@ -113,6 +118,29 @@ def test_a_data_set_knows_its_airport(tmp_path, capsys, monkeypatch):
             load_dataset(path, KBTP)
     edited = replace(AIRPORT, elevation_km=0.5, right_hand=("R1",))
     assert load_dataset("set", edited).scenes[0].height[0] == pytest.approx(ARRIVAL[0, 2], abs=0.001)
+
+
+@pytest.mark.slow
+def test_train_learn_and_run_read_an_imported_set(tmp_path):
+    departure = synthetic.departure(np.random.default_rng(0), AIRPORT)
+    days = [
+        log(path, START + hours * HOUR)
+        for path, first in ((ARRIVAL, 0), (departure, 1))
+        for hours in (first, first + 24)
+    ]
+    pd.concat(map(logs.table, days)).to_csv(tmp_path / "club.csv")
+    data, model = tmp_path / "set", tmp_path / "bc.pt"
+    import_tracks([tmp_path / "club.csv"], AIRPORT, data)
+    card = json.loads(succeed("train", "--data", data, "--steps", 5, "--out", model, "--json"))
+    assert (card["airport"], card["flights_cloned"]) == ("EAST", 2)
+    brief = "--data", data, "--model", model, "--sims", 2
+    with one_crew():
+        succeed("run", "--out", tmp_path / "run", *brief)
+        succeed("learn", "--out", tmp_path / "learn", *brief, "--iterations", 1, *LITTLE_LEARNING)
+    for run in tmp_path / "run", tmp_path / "learn":
+        assert airport_from_record(json.loads((run / "run.json").read_text())["airport"]) == AIRPORT
+        starts = pd.read_parquet(run / "trajectories").query("t == 0 and height > 0")
+        np.testing.assert_allclose(starts[["x", "y", "height"]], ARRIVAL[:1], atol=0.001)
 
 
 def test_the_foreflight_log_holds_sixteen_circuits(shared, tmp_path, capsys):
