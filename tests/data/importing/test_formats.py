@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import tarfile
 import zipfile
 
@@ -163,9 +164,7 @@ BAD = {
     "line 2: the time '00:00.0' has lost its hours": timed("%M:%S.0"),
     "Samples are 30 s apart; give a larger --max-gap": ROWS[::30],
     "Samples are only 0.017 s apart": TABLE.assign(time=SECONDS / 60),
-    "line 2: altitude '2.511' is ambiguous": logs.flightradar(
-        ROWS.assign(ft=[f"{ft / 1000:.3f}" for ft in ROWS.ft])
-    ),
+    "line 2: altitude '2.511' is ambiguous": re.sub(r",(\d)(\d{3}),80", r",\1.\2,80", logs.flightradar(ROWS)),
     "a tar archive": tarred(CSV),
     "a bzip2, xz": lzma.compress(CSV.encode()),
     "declares default attributes": '<!DOCTYPE kml [<!ATTLIST a b CDATA "c">]><kml><a/></kml>',
