@@ -2,8 +2,8 @@
 
 python benchmarks/analysis_speed.py runs/million
 
-The run is made once, by writing 4,096 real episodes again and again with their whole trajectories.
-It takes 4 GB of disk.
+Any run's folder will do, and is only read. If there is none, it is made by writing 4,096 real episodes
+again and again with their whole trajectories, which takes 4 GB of disk.
 """
 
 import argparse
@@ -13,15 +13,19 @@ import sys
 import time
 from multiprocessing import Process
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 SPAN = 4096
 STEPS = {
     "pandas.read_parquet of episodes": "import pandas; pandas.read_parquet(run + '/episodes')",
+    "summary, as a run prints it": (
+        "from planner.results.summary import format_summary; format_summary(results.read(run, 'summary'))"
+    ),
     "overview": "results.overview(run)",
     "worst_flights": "results.worst_flights(run)",
     "plot_by_key": "results.plot_by_key(run).draw_without_rendering()",
     "plot_flight": "results.plot_flight(run, 1000).draw_without_rendering()",
-    "write_report": "results.write_report(run, run + '.html')",
+    "write_report": "results.write_report(run, scratch + '/report.html')",
     "compare, two such runs": "results.compare([results.Run(run, 'a'), results.Run(run, 'b')])",
 }
 
@@ -51,9 +55,11 @@ def make(out, episodes):
 
 def measure(code, run):
     """Wall seconds, CPU seconds and peak megabytes, with the imports."""
-    prelude = "import sys; from planner import results; run = sys.argv[1]; "
-    started, child = time.perf_counter(), subprocess.Popen([sys.executable, "-c", prelude + code, run])
-    _, status, usage = os.wait4(child.pid, 0)
+    prelude = "import sys; from planner import results; _, run, scratch = sys.argv; "
+    with TemporaryDirectory() as scratch:
+        started = time.perf_counter()
+        child = subprocess.Popen([sys.executable, "-c", prelude + code, run, scratch])
+        _, status, usage = os.wait4(child.pid, 0)
     assert status == 0
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 

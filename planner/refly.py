@@ -5,17 +5,17 @@ from __future__ import annotations
 from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from models.serving import ModelServer
+from planner import __version__
 from planner.errors import InputError
 from planner.flight import state as s
 from planner.flight.primitives import Primitives
 from planner.flight.rulebook import Rulebook
-from planner.inputs import Inputs
+from planner.inputs import DRAWN, Inputs
 from planner.model import Model, load_model
 from planner.pilots import search_settings
 from planner.plan import flight_plan
@@ -32,42 +32,76 @@ __all__ = ["fly_again"]
 
 
 def fly_again(
-    run: Source, episode: int, aircraft: int | None = None, iteration: int | None = None, **moved: Any
+    run: Source,
+    episode: int,
+    aircraft: int | None = None,
+    iteration: int | None = None,
+    *,
+    model: str | Path | None = None,
+    data: str | Path | None = None,
+    scenarios: str | Path | None = None,
 ) -> list[Decision]:
     """Each decision of one flight, by default of the last iteration. It needs torch, but no Ray.
 
-    The rules come from run.json. Other inputs are read where the run read them, unless you say where they
-    have `moved`: `model=`, `data=`, `scenarios=` or `airport=`. A path unlike the stored one is refused.
+    The airport and the rules come from run.json. The `model`, `data` and `scenarios` are read where the run
+    read them, unless you say where they have moved. A path unlike the stored one is refused.
     """
     run = as_run(run)
     iteration = run.last if iteration is None else iteration
     flight = read_flight(run, episode, aircraft, iteration)
-    stored = {
-        entry.name: run.settings[entry.name] for entry in fields(RunSettings) if entry.name in run.settings
-    }
-    settings = RunSettings(**{**stored, **moved, "out": str(run.path), "rules": (), "replace_rules": False})
-    inputs, model = Inputs(settings), _model(run, flight.row["model"], settings.model)
-    inputs.rulebook = Rulebook(inputs.airport, own_rules(run), bool(stored.get("replace_rules")))
-    block = next((b for b in inputs.blocks(iteration) if (b["episode"] == episode).any()), None)
+    if flight.row["outcome"] == "error":
+        raise InputError(f"{run.path}: episode {episode} crashed; the table `errors` says why")
+    inputs = _inputs(run, data, scenarios)
+    flier = _model(run, flight.row["model"], model or inputs.settings.model)
+    block = next((each for each in inputs.blocks(iteration) if (each["episode"] == episode).any()), None)
     if block is None:
         raise InputError(f"{run.path}: its scenarios no longer hold episode {episode}")
-    scenarios = block[block["episode"] == episode]
+    starts = block[block["episode"] == episode]
 
     snapshots: list[Snapshot] = []
-    plan, server = flight_plan(model, inputs, search_settings(settings)), ModelServer(model.weights)
-    (piece,) = plan.fly(scenarios, server.predict, watch=snapshots.append)
+    device = run.table("iterations", iterations=iteration).iloc[0].get("device", "cpu")
+    server = ModelServer(flier.weights, gpu=device != "cpu", half=inputs.settings.half)
+    plan = flight_plan(flier, inputs, search_settings(inputs.settings))
+    (piece,) = plan.fly(starts, server.predict, watch=snapshots.append)
     samples = piece.tables["trajectories"].to_pandas()
     path = samples.loc[samples["aircraft"] == flight.track.aircraft, POSITION].to_numpy()
     if not np.array_equal(path, flight.track.path):
+        cause = _what_changed(run, inputs, moved_from_gpu=device != "cpu" and server.device == "cpu")
         raise InputError(
-            f"{run.path}: episode {episode} took another path this time, so its trees would be wrong; "
-            "an input, the version of planner or the kind of processor has changed"
+            f"{run.path}: episode {episode} took another path this time, so its trees would be wrong; {cause}"
         )
-    row = scenarios["aircraft"].tolist().index(flight.track.aircraft)
-    trees = [
-        (snapshot, int(tree)) for snapshot in snapshots for tree in np.flatnonzero(snapshot.episodes == row)
-    ]
-    return [_decision(run, flight, model.primitives, *each) for each in trees]
+    row = starts["aircraft"].tolist().index(flight.track.aircraft)
+    trees = ((each, int(tree)) for each in snapshots for tree in np.flatnonzero(each.episodes == row))
+    return [_decision(run, flight, flier.primitives, *each) for each in trees]
+
+
+def _inputs(run: Run, data: str | Path | None, scenarios: str | Path | None) -> Inputs:
+    stored = {each.name: run.settings[each.name] for each in fields(RunSettings) if each.name in run.settings}
+    source = run.record["inputs"]["scenarios"]
+    recorded = source == "dataset"
+    stored |= {
+        "out": str(run.path),
+        "data": (data or stored["data"]) if recorded else None,
+        "scenarios": source if recorded or source in DRAWN else scenarios or source,
+    }
+    settings = RunSettings(**stored)
+    rulebook = Rulebook(run.airport, own_rules(run), settings.replace_rules)
+    try:
+        return Inputs(settings, run.airport, rulebook)
+    except InputError as error:
+        name = "data" if recorded else "scenarios"
+        raise InputError(f"{run.path} needs its {name}, which {name}= can name: {error}") from None
+
+
+def _what_changed(run: Run, inputs: Inputs, moved_from_gpu: bool) -> str:
+    then, now = run.record, inputs.description(None)
+    if then["inputs"]["scenarios_sha256"] != now["inputs"]["scenarios_sha256"]:
+        return "its scenarios are not those that the run read"
+    if moved_from_gpu:
+        return "it was flown on a GPU, which rounds differently"
+    if (version := then["versions"]["planner"]) != __version__:
+        return f"it was flown by planner {version}, and this is {__version__}"
+    return "planner's code, a library or the kind of processor has changed"
 
 
 def _model(run: Run, digest: str, named: str | Path | None) -> Model:
@@ -76,9 +110,7 @@ def _model(run: Run, digest: str, named: str | Path | None) -> Model:
             return model
     if (named is None or Path(named).is_file()) and (model := load_model(named)).digest == digest:
         return model
-    raise InputError(
-        f"{run.path}: cannot find the model {digest}, which flew this; name its file with model="
-    )
+    raise InputError(f"{run.path}: cannot find the model {digest} that flew this; name its file with model=")
 
 
 def _load(file: Place) -> Model:
@@ -91,9 +123,9 @@ def _load(file: Place) -> Model:
 
 def _decision(run: Run, flight: Flown, primitives: Primitives, snapshot: Snapshot, tree: int) -> Decision:
     parents, actions, states = snapshot.parents[tree], snapshot.actions[tree], snapshot.states[tree]
-    manoeuvres = np.column_stack(
-        [primitives.rates[:, 0], np.array(primitives.manoeuvres)[:, 1], primitives.rates[:, 2]]
-    )
+    speeds, _, climbs = primitives.rates.T
+    banks = np.array(primitives.manoeuvres)[:, 1] * states[0, s.SIDE]  # a right-hand pattern mirrors them
+    manoeuvres = {"speed": speeds, "bank": banks, "climb": climbs}
     nodes = pd.DataFrame(
         {
             "parent": parents,
@@ -102,13 +134,7 @@ def _decision(run: Run, flight: Flown, primitives: Primitives, snapshot: Snapsho
             "q": snapshot.q[tree],
             "value": snapshot.values[tree],
             **dict(zip(POSITION, states[:, s.X : s.HEIGHT + 1].T, strict=True)),
-            **dict(
-                zip(
-                    ("speed", "bank", "climb"),
-                    np.where(actions >= 0, manoeuvres[actions].T, np.nan),
-                    strict=True,
-                )
-            ),
+            **{name: np.where(actions >= 0, values[actions], np.nan) for name, values in manoeuvres.items()},
             "chosen": (parents == 0) & (actions == snapshot.chosen[tree]),
         }
     )

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -33,7 +31,9 @@ def show_ending(run: Any, arguments: argparse.Namespace) -> None:
     iteration = finished_iteration(run, None)
     summary, totals = read_table(run, "summary"), read_table(run, "iterations").iloc[0]
     if arguments.plot:
-        _plot(run)
+        from planner.results.plot import plot_flights
+
+        plot_flights(run, run / PLOT)
     if arguments.json:
         rows = json.loads(summary.to_json(orient="records"))  # which writes infinities as null
         report = {"out": str(run), "iteration": iteration, **json.loads(totals.to_json()), "summary": rows}
@@ -69,14 +69,3 @@ def _load(totals: pd.Series) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
-def _plot(run: Any) -> None:
-    from planner.results.plot import plot_flights
-
-    if isinstance(run, Path):
-        plot_flights(run, run / PLOT)
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        plot_flights(run, Path(folder, PLOT))
-        (run / PLOT).write_bytes(Path(folder, PLOT).read_bytes())

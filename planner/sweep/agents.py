@@ -33,7 +33,15 @@ from planner.results.sweep_file import (
 )
 from planner.settings.cluster import WhereToRun
 from planner.sweep.grid import read_grid
-from planner.sweep.settings import COMMANDS, checked_agent, checked_seeds, checked_setting, in_full, leaves, merged
+from planner.sweep.settings import (
+    COMMANDS,
+    checked_agent,
+    checked_seeds,
+    checked_setting,
+    in_full,
+    leaves,
+    merged,
+)
 
 __all__ = ["Sweep"]
 
@@ -109,9 +117,8 @@ class Sweep(os.PathLike):
             finished = set(list_trials(self.folder).query("state == 'finished'")["trial"])
             for number, (name, seed) in enumerate(trials, start=1):
                 agent, trial = agents[name], trial_name(name, seed)
-                print(
-                    f"[{number}/{len(trials)}] {trial}{': finished' * (trial in finished)}", file=sys.stderr
-                )
+                done = ", already finished" * (trial in finished)
+                print(f"Trial {number} of {len(trials)}: {trial}{done}", file=sys.stderr)
                 agent.errors.pop(str(seed), None)
                 try:
                     run_trial(self.folder, name, agent, seed, where)

@@ -15,7 +15,15 @@ from planner.errors import InputError, did_you_mean
 from planner.files.delimited import fold
 from planner.files.toml import read_toml, where_in_toml
 from planner.results.sweep_file import LONGEST_NAME, Agent
-from planner.sweep.settings import COMMANDS, MOST_TRIALS, checked_agent, checked_seeds, checked_setting, leaves, merged
+from planner.sweep.settings import (
+    COMMANDS,
+    MOST_TRIALS,
+    checked_agent,
+    checked_seeds,
+    checked_setting,
+    leaves,
+    merged,
+)
 
 _HASH_DIGITS = 6
 

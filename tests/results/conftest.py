@@ -1,7 +1,7 @@
 import pytest
 
 from tests.data.synthetic import write_dataset
-from tests.results.flown import fly
+from tests.results.flown import AIRPORT, fly
 
 
 @pytest.fixture(scope="session")
@@ -28,3 +28,19 @@ def ruled(tmp_path_factory):
 @pytest.fixture(scope="session")
 def crowded(tmp_path_factory):
     return fly(tmp_path_factory.mktemp("runs") / "crowded", episodes=1, aircraft=3, gust=1, wind="3,-1")
+
+
+@pytest.fixture(scope="session")
+def replayed(tmp_path_factory, week):
+    out = tmp_path_factory.mktemp("runs") / "replayed"
+    return fly(out, data=week, traffic="replay", wind="recorded", episodes=2, iterations=2, stop_after=1)
+
+
+@pytest.fixture(scope="session")
+def elsewhere(tmp_path_factory):
+    """A longer runway, with a higher and right-hand pattern at R2. The airport's file is gone."""
+    folder = tmp_path_factory.mktemp("runs")
+    (airport := folder / "airport.toml").write_text(AIRPORT)
+    run = fly(folder / "elsewhere", airport=airport)
+    airport.unlink()
+    return run

@@ -5,9 +5,10 @@ from PIL import Image
 from planner import results
 from planner.errors import InputError
 from planner.flight.primitives import LIBRARIES
-from planner.refly import fly_again
-from planner.results.flown import read_flight
+from planner.results.figures.airfield import with_gaps
+from planner.results.flown import Track, read_flight, read_flights
 from planner.results.pilots import manoeuvres
+from planner.results.plot import plot_flights
 from planner.results.rules import legs
 from tests.results.flown import fly
 
@@ -66,6 +67,13 @@ def test_an_animation_shows_every_aircraft(crowded, tmp_path):
     ).size().tolist()
 
 
+def test_a_margin_that_starts_far_off_keeps_its_detail_near_zero(tmp_path):
+    (rules := tmp_path / "own.stl").write_text("late = G(t < 60)")
+    figure = results.plot_flight(fly(tmp_path / "run", episodes=1, rules=[rules], time_limit=60), 0)
+    figure.draw_without_rendering()
+    assert [axes.get_yscale() for axes in figure.axes if "late" in axes.get_title("left")] == ["symlog"]
+
+
 def test_a_flight_that_is_not_there_gets_a_message(plain):
     with pytest.raises(InputError, match="no episode 8; they run from 0 to 7"):
         results.plot_flight(plain, 8)
@@ -73,25 +81,37 @@ def test_a_flight_that_is_not_there_gets_a_message(plain):
         results.plot_flight(plain, 0, aircraft=2)
 
 
-def test_an_episode_flown_again_gives_the_trees_of_its_path(tmp_path):
-    (rules := tmp_path / "slow.stl").write_text("slow = G(height < 0.2 -> speed < 40)")
-    run = fly(tmp_path / "run", episodes=2, iterations=2, sims=6, rules=[rules], gust=1)
-    rules.unlink()
-    decisions = fly_again(run, 1, iteration=0)
-    path = results.Run(run).table("trajectories", iterations=0, episodes=[1]).set_index("t")
-    assert [decision.t for decision in decisions] == list(range(0, len(path) - 1, 10))
-    for decision in decisions:
-        root, children = decision.nodes.loc[0], decision.nodes.query("parent == 0")
-        assert (root["x"], root["y"]) == tuple(path.loc[decision.t, ["x", "y"]])
-        assert (children["visits"].sum(), children["chosen"].sum()) == (6, 1)
-    assert len(results.plot_tree(decisions[3]).axes[0].collections[1].get_offsets()) == len(
-        decisions[3].nodes
-    )
-    with pytest.raises(InputError, match="took another path"):
-        fly_again(run, 1, seed=1)
+def test_the_legs_of_a_right_hand_pattern_lie_under_its_flights(elsewhere, tmp_path):
+    flights = read_flights(results.Run(elsewhere), None, range(8))
+    (flight, *_) = (flight for flight in flights if flight.row["goal"] == "R2")
+    legs = results.plot_flight(elsewhere, flight.row["episode"]).axes[0].patches
+    assert flight.passed and len(legs) == 4 and legs[0].get_bbox().ymin > 0
+    assert all(leg.get_bbox().count_contains(flight.track.path[:, :2]) for leg in legs)
+    assert "legs of the pattern" in key(plot_flights(elsewhere, tmp_path / "flights.png"))
 
 
-def test_one_of_several_aircraft_is_flown_again(crowded):
-    decisions, track = fly_again(crowded, 0, aircraft=2), read_flight(results.Run(crowded), 0, 2).track
-    assert [decision.t for decision in decisions] == track.t[:-1:10].tolist()
-    assert "other planned aircraft" in key(results.plot_tree(decisions[0]))
+def test_replayed_aircraft_are_in_every_picture(replayed, tmp_path):
+    figures = [
+        plot_flights(replayed, tmp_path / "flights.png"),
+        results.plot_pattern(replayed),
+        results.plot_flight(replayed, 0),
+    ]
+    assert all("replayed aircraft" in key(figure) for figure in figures)
+
+
+def test_a_line_is_broken_where_an_aircraft_was_not_recorded():
+    track = Track(1, np.array([0, 1, 5, 6]), np.ones((4, 3)), np.zeros((4, 2)), planned=False)
+    assert np.isnan(with_gaps(track, track.path[:, :2])[:, 0]).tolist() == [0, 0, 1, 0, 0]
+    assert len(with_gaps(track, track.path[:2, :2])) == 2
+
+
+def test_names_are_not_read_as_mathematics(plain):
+    figure = results.plot_by_iteration(results.Run(plain, r"_$\nothing$"))
+    figure.draw_without_rendering()
+    assert key(figure) == [r"_\$\nothing\$"]
+
+
+def test_a_run_from_before_traffic_has_margins(plain):
+    run = results.Run(plain)
+    del run.record["rules"]["traffic"]
+    assert "floor" in set(results.margins(run, 0)["rule"])

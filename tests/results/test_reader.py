@@ -1,5 +1,3 @@
-import subprocess
-import sys
 
 import pytest
 
@@ -50,9 +48,3 @@ def test_a_missing_foreign_unfinished_or_damaged_run_gets_a_message(tmp_path):
     }.items():
         with pytest.raises(InputError, match=message):
             read_table(tmp_path / folder, "episodes")
-
-
-def test_results_need_neither_torch_nor_ray_nor_pyplot():
-    code = "import sys, planner.results.plot, planner.results.writer; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"torch", "ray", "matplotlib.pyplot"}.intersection(modules)

@@ -10,7 +10,6 @@ import pytest
 from planner import results
 from planner.results.report.verdict import verdict
 from tests.cli.harness import refusal, succeed
-from tests.results.flown import fly
 
 HOSTILE = "=<img src=x onerror=alert(1)>$\\frac$&_%"
 
@@ -64,13 +63,12 @@ def test_a_refusal_writes_nothing(plain, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_report_in_a_browser(plain, ruled, week, tmp_path):
+def test_the_report_in_a_browser(plain, ruled, replayed, week, tmp_path):
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs chromium")
     hostile = shutil.copytree(ruled, tmp_path / HOSTILE)
-    replayed = fly(tmp_path / "replayed", data=week, traffic="replay", episodes=2, iterations=2, stop_after=1)
     out, export = tmp_path / "report.html", tmp_path / "export"
     arguments = hostile, plain, replayed, "--out", out, "--data", week, "--export", export, "--json"
     said = json.loads(succeed("report", *arguments))["verdict"]

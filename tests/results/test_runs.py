@@ -50,13 +50,15 @@ def test_empty_unstarted_and_foreign_folders_get_a_message(tmp_path):
         "torn": "sweep.json, line 2",
         "newer": "format 2 is newer",
         "escaping": "damaged",
+        ".": "it holds runs, such as .*unstarted",
     }.items():
         with pytest.raises(InputError, match=message):
             results.overview(tmp_path / folder)
 
 
 def test_tables_and_figures_need_neither_torch_nor_ray():
-    code = "import sys; from planner.results import *; print(*sys.modules)"
+    code = "import sys; from planner.results import *; from planner.results import plot, writer; "
+    code += "print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "ray", "matplotlib.pyplot"}.intersection(modules)
 
@@ -80,13 +82,20 @@ def test_the_same_starts_are_paired_and_others_are_not(plain, ruled, tmp_path):
         results.compare([plain, ruled], baseline="plane")
 
 
+def listed(folder, name, **settings):
+    (file := folder / "starts.csv").write_text("x,y,height,heading,goal\n0,8,0.3,-90,R1\n8,0,0.3,180,R2\n")
+    return fly(folder / name, scenarios=file, **settings)
+
+
 def test_seeds_that_fly_one_list_of_scenarios_add_no_confidence(tmp_path):
-    (file := tmp_path / "starts.csv").write_text("x,y,height,heading,goal\n0,8,0.3,-90,R1\n8,0,0.3,180,R2\n")
-    seeds = [
-        results.Run(fly(tmp_path / str(n), scenarios=file, episodes=2, seed=n), agent="a") for n in (0, 1)
-    ]
+    seeds = [results.Run(listed(tmp_path, str(n), episodes=2, seed=n), agent="a") for n in (0, 1)]
     one, both = results.overview(seeds[0]).iloc[0], results.overview(seeds).iloc[0]
     assert (both["episodes"], both["pass_low"]) == (4, one["pass_low"])
+
+
+def test_a_list_that_is_flown_twice_adds_no_confidence(tmp_path):
+    once, twice = (results.overview(listed(tmp_path, f"{n}", episodes=n)).iloc[0] for n in (2, 4))
+    assert (twice["episodes"], twice["distinct"], twice["pass_low"]) == (4, 2, once["pass_low"])
 
 
 def test_learning_curves_roll_over_the_window(plain):

@@ -1,4 +1,5 @@
 import json
+import socket
 
 import pytest
 from filelock import FileLock
@@ -72,6 +73,21 @@ def test_a_dry_run_and_a_refusal_write_nothing(tmp_path):
     assert succeed(*arguments, "--dry-run").split() == ["sims-0/seed-0", "sims-4/seed-0"]
     assert "--workers" in refusal(*arguments, "--workers", 0)
     assert not (tmp_path / "sweep").exists()
+
+
+def test_settings_that_do_not_go_together_are_refused_by_their_agents_name(tmp_path):
+    (grid := tmp_path / "grid.toml").write_text('huct = 1\n[grid]\nsearch = ["paper", "standard"]')
+    assert "agent search-standard: --huct" in refusal("sweep", grid, "--out", tmp_path / "sweep", "--dry-run")
+
+
+def test_a_cluster_that_is_not_there_fails_no_trial(tmp_path):
+    (grid := tmp_path / "grid.toml").write_text("seeds = 2")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = "{}:{}".format(*closed.getsockname())
+        status, _, said = planner("sweep", grid, "--out", tmp_path / "sweep", "--address", address)
+    assert status == 2 and f"cannot join the Ray cluster at {address}" in said
+    assert results.list_trials(tmp_path / "sweep")["state"].tolist() == ["waiting"] * 2
 
 
 @pytest.mark.slow

@@ -34,13 +34,18 @@ def test_every_combination_gets_a_readable_name(grid):
 
 def test_settings_nest(grid):
     agents = grid(
-        'command = "learn"\n[model]\nalgo = "bc"\n[grid]\nmodel.steps = [5]\nseed = [7]\n'
+        'command = "learn"\ndata = "week"\n[model]\nalgo = "bc"\n[grid]\nmodel.steps = [5]\nseed = [7]\n'
         "[grid.play]\nsims = [4]\n"
         '[[grid.gate]]\nname = "open"\narena.games = 0\n[[grid.gate]]\narena = {games = 8, sims = 2}'
     )
     assert list(agents) == ["steps-5_play_sims-4_open", "steps-5_play_sims-4_arena_games-8_arena_sims-2"]
     agent = agents["steps-5_play_sims-4_open"]
-    assert agent.settings == {"model": {"algo": "bc", "steps": 5}, "play_sims": 4, "arena_games": 0}
+    assert agent.settings == {
+        "data": "week",
+        "model": {"algo": "bc", "steps": 5},
+        "play_sims": 4,
+        "arena_games": 0,
+    }
     assert agent.seeds == [7]
 
 

@@ -58,6 +58,7 @@ def plot_scores(sources: Sources, pilots: Pilots = None) -> Figure:
     """The density of each rule's robustness, and of the return, in the last iteration.
 
     `pilots` is a data set, whose test split is scored by the first run's rules. Pilots have no return.
+    An arrow gives the largest share of any curve that lies off the scale.
     """
     agents = by_agent(sources)
     first = next(iter(agents.values()))[0]
@@ -116,17 +117,19 @@ def _shares(values: NDArray, edges: NDArray) -> NDArray:
 def _densities(axes: Axes, scores: dict[str, NDArray], pilots: NDArray | None, styles: dict) -> None:
     """Smoothed with one kernel, so that the curves can be compared, over all but each one's outliers."""
     samples = [values[np.isfinite(values)] for values in (*scores.values(), pilots) if values is not None]
-    ends = np.array([np.quantile(values, [0.02, 0.98]) for values in samples if len(values)])
-    if not len(ends):
+    filled = [values for values in samples if len(values)]
+    if not filled:
         axes.text(0.5, 0.5, "no finite value", ha="center", transform=axes.transAxes)
         return
-    room = 0.1 * (np.ptp(ends) or 1.0)
+    ends = np.array([_bulk(values) for values in filled])
+    room = 0.15 * (np.ptp(ends) or 1.0)
     edges = np.linspace(ends.min() - room, ends.max() + room, 241)
     edges -= edges[0] % (edges[1] - edges[0])  # so that no bin spans zero
     edges[np.isclose(edges, 0, atol=1e-9 * room)] = 0
     x, step = (edges[:-1] + edges[1:]) / 2, edges[1] - edges[0]
+    width = max(4 * step, min(map(_silverman_width, filled)))
     # Nothing is smoothed across zero, or a rule that was narrowly kept would look broken.
-    kernel = np.exp(-0.5 * ((x[:, np.newaxis] - x) / (4 * step)) ** 2) * (np.outer(x, x) > 0)
+    kernel = np.exp(-0.5 * ((x[:, np.newaxis] - x) / width) ** 2) * (np.outer(x, x) > 0)
     for agent, values in zip([*scores, None], samples, strict=False):
         shares = np.histogram(values, edges)[0] / max(len(values), 1)
         density = kernel @ (shares / kernel.sum(axis=0)) / step
@@ -134,5 +137,20 @@ def _densities(axes: Axes, scores: dict[str, NDArray], pilots: NDArray | None, s
             axes.fill_between(x, density, color=_PILOTS_FILL, linewidth=0)
         else:
             axes.plot(x, density, markevery=[density.argmax()], linewidth=1.3, **styles[agent])
+    below, above = np.max([[np.mean(v < edges[0]), np.mean(v > edges[-1])] for v in filled], axis=0)
+    for share, side, words in ((below, "left", "← up to {:.0%}"), (above, "right", "up to {:.0%} →")):
+        if share >= 0.005:
+            axes.set_title(words.format(share), loc=side, size="small")
     axes.set_ylim(bottom=0)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+
+
+def _silverman_width(values: NDArray) -> float:
+    return 0.9 * min(values.std(), np.ptp(np.quantile(values, [0.25, 0.75])) / 1.34) * len(values) ** -0.2
+
+
+def _bulk(values: NDArray) -> tuple[float, float]:
+    """The range within Tukey's outer fences. A few far failures would squeeze all else into a spike."""
+    least, first, third, most = np.quantile(values, [0.02, 0.25, 0.75, 0.98])
+    reach = 3 * (third - first) or np.inf
+    return max(least, first - reach), min(most, third + reach)

@@ -15,7 +15,7 @@ from matplotlib.patches import Patch, Rectangle
 from numpy.typing import NDArray
 
 from planner.flight.airport import RUNWAYS
-from planner.results.figures.style import BLUE, GREY, HALO, ORANGE, PURPLE, VERMILION, Look, plain
+from planner.results.figures.style import BLUE, GREEN, HALO, ORANGE, PURPLE, VERMILION, Look, plain
 from planner.results.flown import Flown, Track
 from planner.results.rules import legs
 from planner.results.runs import Run
@@ -24,7 +24,7 @@ Paths = Sequence[NDArray]
 """Each (T, 3): x, y and height in km."""
 
 RECORDED, PASSED, FAILED = "recorded pilots", "passed", "missed the goal or broke a rule"
-REPLAYED: Look = {"color": GREY, "linewidth": 1.2, "linestyle": ":"}
+REPLAYED: Look = {"color": GREEN, "linewidth": 1.2, "linestyle": ":"}
 _OTHER: Look = {"color": PURPLE, "linewidth": 1.2, "linestyle": "-."}
 _RUNWAY: Look = {"color": "black", "linewidth": 3, "solid_capstyle": "butt"}
 _LEG: Look = {"facecolor": (ORANGE, 0.13), "edgecolor": ORANGE, "linewidth": 0.8}
@@ -78,7 +78,7 @@ def draw_other(axes: Axes, track: Track, points: NDArray, now: int | None = None
     axes.plot(*with_gaps(track, points).T, **look)
     for point in points[track.t == now]:
         axes.plot(*point, marker="o", zorder=5, **look)
-        axes.annotate(str(track.aircraft), point, (5, 4), textcoords="offset points", **HALO)
+        axes.annotate(str(track.aircraft), point, (5, 4), textcoords="offset points", zorder=7, **HALO)
     return {"other planned aircraft" if track.planned else "replayed aircraft": look}
 
 

@@ -64,6 +64,7 @@ def plot_flight(
     height.plot(track.t, track.path[:, 2], zorder=5, **_START)
     height.set(xlabel="time (s)", ylabel="height (km)", xlim=(track.t[0] - 5, track.t[-1] + 5))
     key |= _draw_traffic(plan, height, flight)
+    height.set_ylim(bottom=0)
     for row, verdict in enumerate(verdicts.itertuples(), start=1):
         axes = tidy(right.add_subplot(len(verdicts), 1, row, sharex=height))
         axes.set(xlabel="time (s)", ylabel="margin")
@@ -101,9 +102,9 @@ def animate(run: Source, episode: int, iteration: int | None = None, step: int =
         key[track.label if track.planned else "replayed aircraft"] = style
         (trail,) = plan.plot(*track.path[:, :2].T, zorder=5, **style)
         (trace,) = height.plot(*_heights(track).T, **style)
-        tag = plan.annotate("", (0, 0), (6, 6), textcoords="offset points", **HALO)
+        tag = plan.annotate("", (0, 0), (6, 6), textcoords="offset points", zorder=7, **HALO)
         artists.append((track, trail, trace, tag))
-    height.set(xlabel="time (s)", ylabel="height (km)")
+    height.set(xlabel="time (s)", ylabel="height (km)", ylim=(0, None))
     clock = plan.set_title(" ", size="medium")
     add_key(figure, key)
     figure.draw_without_rendering()
@@ -155,5 +156,6 @@ def _draw_margin(axes: Axes, along: pd.DataFrame) -> None:
     axes.plot(along["t"], so_far, **_SO_FAR)
     # As with `separation`, which is 100 in an empty sky.
     if axes.dataLim.y1 > 20 and abs(so_far.iloc[-1]) < 5:
-        axes.set_yscale("symlog", linthresh=1, subs=[])
+        axes.set_yscale("symlog", linthresh=1)
+        axes.minorticks_off()
         axes.yaxis.set_major_formatter("{x:g}")

@@ -83,5 +83,5 @@ def _draw_legs(plan: Axes, profile: Axes, run: Run, runways: set[str]) -> dict[s
         above = box["v"][0] > 0
         corner, align = (box["u"][0], box["v"][above]), "bottom" if above else "top"
         offset = (0, 2 if above else -4)
-        plan.annotate(name, corner, offset, textcoords="offset points", va=align, **HALO)
+        plan.annotate(name, corner, offset, textcoords="offset points", va=align, zorder=5, **HALO)
     return key

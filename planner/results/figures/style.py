@@ -21,7 +21,7 @@ Look = dict[str, Any]
 
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#777777"
-HALO: Look = {"size": "small", "path_effects": [withStroke(linewidth=2.5, foreground="white")], "zorder": 7}
+HALO: Look = {"size": "small", "path_effects": [withStroke(linewidth=2.5, foreground="white")]}
 """For words on a map."""
 WIDTH = 9.0  # inches
 _DPI = 130

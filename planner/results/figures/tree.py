@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from planner.errors import InputError
 from planner.results.figures.airfield import draw_map, draw_other
 from planner.results.figures.style import BLUE, GREY, ORANGE, VERMILION, Look, Picture, add_key, tidy
 from planner.results.flown import Flown
@@ -39,7 +40,7 @@ class Decision:
     """The second on the episode's clock."""
     nodes: pd.DataFrame
     """By node, where 0 is the root: `parent`, `visits`, `prior`, `q`, `value`, `x`, `y`, `height`, the
-    `speed` (m/s), `bank` (degrees toward the pattern) and `climb` (m/s) that lead there, and `chosen`."""
+    `speed` (m/s), `bank` (degrees to the left) and `climb` (m/s) that lead there, and `chosen`."""
 
     def __repr__(self) -> str:
         return f"<Decision {self.number} at {self.t} s: {len(self.nodes)} nodes>"
@@ -48,6 +49,8 @@ class Decision:
 def plot_tree(decision: Decision) -> Figure:
     """The tree on the map, and the visits, prior and value of the root's most visited manoeuvres."""
     nodes, flight = decision.nodes, decision.flight
+    if len(nodes) == 1:
+        raise InputError(f"{decision.run.path}: there is no tree to draw, because it flew with --sims 0")
     tried = nodes[nodes["parent"] == 0].sort_values(["chosen", "visits", "prior"], ascending=False)
     heights = [4.5, 0.7 + 0.3 * min(len(tried), _MOST_ACTIONS)]
     figure = Picture(sum(heights) + 0.4)
@@ -86,9 +89,13 @@ def _draw_branches(axes: Axes, nodes: pd.DataFrame) -> None:
     axes.set_ylim(centre["y"] - half_width / 2, centre["y"] + half_width / 2)
 
 
+def _turn(bank: float) -> str:
+    return f"{abs(bank):.0f}° {'left' if bank > 0 else 'right'} bank" if bank else "wings level"
+
+
 def _draw_choices(panels: np.ndarray, shown: pd.DataFrame) -> None:
     names = [
-        f"{'chosen: ' * row.chosen}{row.speed:.0f} m/s, bank {row.bank:+.0f}°, climb {row.climb:+.1f} m/s"
+        f"{'chosen: ' * row.chosen}{row.speed:.0f} m/s, {_turn(row.bank)}, climb {row.climb:+.1f} m/s"
         for row in shown.itertuples()
     ]
     columns = {"visits": ("visits", "%d"), "prior": ("prior", "%.2f"), "q": ("value (mean return)", "%.3f")}

@@ -123,7 +123,8 @@ def _figures(runs: list[Run], agents: pd.DataFrame, pilots: Pilots) -> Iterator[
         caption = f"A sample of the flights of {run.name}, with both runway ends drawn as one."
         yield _Plate(f"pattern-{number}", caption, partial(plot_pattern, run, pilots))
     caption = (
-        "The density of the return, and of each rule's robustness. Left of the line, the rule is broken."
+        "The density of the return, and of each rule's robustness. Left of the line, the rule is broken. "
+        "An arrow gives the largest share of any curve that lies off the scale."
     )
     yield _Plate("scores", caption, partial(plot_scores, runs, pilots))
     yield _Plate(
