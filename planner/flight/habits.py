@@ -67,6 +67,12 @@ def apparent_height(state: NDArray, height: float) -> float:
     return height - excess * min(max(climbed, 0.0), 1.0)
 
 
+@inlined
+def apparent_u(state: NDArray, u: float) -> float:
+    """The `u` that a departure would have on a standard runway: the middle of a longer one is cut out."""
+    return u - min(max(u - s.STANDARD_RUNWAY_KM / 2, 0.0), state[s.RUNWAY_EXCESS] * (1 - state[s.ARRIVING]))
+
+
 @compiled
 def _count(states: NDArray, signals: NDArray, counts: NDArray) -> None:
     for row in range(len(states)):
@@ -75,7 +81,7 @@ def _count(states: NDArray, signals: NDArray, counts: NDArray) -> None:
 
 @inlined
 def _cell(state: NDArray, signals: NDArray) -> tuple[int, int, int, int, int]:
-    u, v = signals[sig.U] - CENTRE_U_KM, signals[sig.V]
+    u, v = apparent_u(state, signals[sig.U]) - CENTRE_U_KM, signals[sig.V]
     scale = REACH_KM / max(np.sqrt(u * u + v * v), REACH_KM) / CELL_KM
     return (
         stage_of(state),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from models.compiled import compiled, inlined
 from planner.flight import state as s
 from planner.flight.airport import RING_KM
-from planner.flight.habits import ARRIVAL_STAGES, DEPARTURE_STAGES, apparent_height, stage_of
+from planner.flight.habits import ARRIVAL_STAGES, DEPARTURE_STAGES, apparent_height, apparent_u, stage_of
 from planner.flight.state import LONGEST_FLIGHT_S
 
 FEATURES = 32
@@ -40,6 +40,7 @@ def _observe(states: NDArray, features: NDArray) -> None:
             goal_u += (RING_KM * state[s.GOAL_X] - state[s.THRESHOLD_X]) * to_u
             goal_v += RING_KM * state[s.GOAL_Y] * to_v
         distance = np.sqrt(goal_u**2 + goal_v**2) + 1e-3
+        u = apparent_u(state, u)
 
         # Coarse, and then fine near the runway, where metres decide.
         out[0], out[1], out[2] = u / 3, v / 3, min(height, 1.5) * 3 - 1

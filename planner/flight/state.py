@@ -13,6 +13,7 @@ from planner.flight.separation import FAR_APART
 
 LONGEST_FLIGHT_S = 620
 STANDARD_PATTERN_KM = 0.3048
+STANDARD_RUNWAY_KM = 1.45
 LATELY_S = 90.0
 """The time constant of a state's headway."""
 
@@ -42,8 +43,8 @@ class Outcome(IntEnum):
     SEPARATION, SEAT,
     # The runway in use, as in `RunwayEnd`.
     THRESHOLD_X, ALONG, SIDE,
-    # How far the pattern lies above the standard one, in km.
-    PATTERN_EXCESS,
+    # How far the pattern lies above the standard one, and how much longer the runway is, in km.
+    PATTERN_EXCESS, RUNWAY_EXCESS,
     # 1 for an arrival and 0 for a departure, whose goal lies along this unit vector.
     ARRIVING, GOAL_X, GOAL_Y,
     OUTCOME,
@@ -54,7 +55,7 @@ class Outcome(IntEnum):
     # From `stl.guide.Advice`, for the airport's rules and then for the user's.
     PATTERN_TO_DO, OWN_TO_DO, OWN_SLACK,
     MONITORS,
-) = range(39)  # fmt: skip
+) = range(40)  # fmt: skip
 
 
 def start_states(scenarios: pd.DataFrame, airport: Airport, width: int) -> NDArray[np.float32]:
@@ -68,6 +69,7 @@ def start_states(scenarios: pd.DataFrame, airport: Airport, width: int) -> NDArr
     start, goal = scenarios["start"].to_numpy(), scenarios["goal"].to_numpy()
     states[:, ARRIVING], states[:, LIKENESS] = np.isin(goal, RUNWAYS), 1
     states[:, SEPARATION] = FAR_APART
+    states[:, RUNWAY_EXCESS] = max(airport.runway_km - STANDARD_RUNWAY_KM, 0)
     for runway in RUNWAYS:
         end, rows = airport.end(runway), (start == runway) | (goal == runway)
         states[rows, THRESHOLD_X : SIDE + 1] = end.threshold_x, end.along, end.side
