@@ -1,103 +1,141 @@
-"""What a request to the model actor costs, beside the same request as a plain Ray call.
+"""Measure the model actor, on a GPU if torch finds one, and print the figures as Markdown.
 
-    python benchmarks/model_actor.py
+    python benchmarks/model_actor.py [passes] [requests]
 
-CPU time is summed over the driver and every Ray process. Each figure is the median of several rounds.
+`passes` serves callers over the actor's own link, and needs no Ray: NumPy, numba and torch will do.
+`requests` compares that link with plain Ray calls, on the CPU. It is left out where Ray is missing.
 """
 
-from __future__ import annotations
-
+import multiprocessing
+import sys
 import time
-from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from typing import Any
+from importlib.util import find_spec
+from itertools import pairwise
 
 import numpy as np
-import psutil
 
-from cluster import Crew
-from cluster.link import Predict, Rows
+from cluster import Crew, link
+from models.serving import ModelServer
+from timing.report import table
 
-FEATURES, HIDDEN, ACTIONS = 32, (128, 128), 47
-BATCHES = (64, 256, 512, 1024, 2048)
-REQUESTS, ROUNDS = 400, 5
+WIDTHS = (32, 128, 128, 48)  # those of the shipped model
+LOADS = [(1, 256), (1, 1024), (1, 16384), (8, 1024)]  # callers, and the rows of each request
+SECONDS = 1.0  # under each load
+BATCHES, REQUESTS, ROUNDS = (64, 256, 1024, 2048), 400, 3
+
+
+def random_weights():
+    rng, weights = np.random.default_rng(0), {}
+    for index, (inputs, outputs) in enumerate(pairwise(WIDTHS)):
+        weights[f"layers.{index}.weight"] = np.float32(rng.normal(size=(outputs, inputs)) / inputs**0.5)
+        weights[f"layers.{index}.bias"] = np.float32(rng.normal(size=outputs))
+    return weights
+
+
+def random_rows(count):
+    return np.random.default_rng(0).random((count, WIDTHS[0]), np.float32)
+
+
+def passes():
+    """Each caller is a process, as a worker is. Times include the copies to the GPU and back."""
+    weights, sample, rows = random_weights(), random_rows(1024), []
+    on_cpu, found = ModelServer(weights, gpu=False), ModelServer(weights)
+    servers = {"CPU": on_cpu}
+    if found.device == "cuda":
+        import torch
+
+        name = torch.cuda.get_device_name()
+        servers |= {name: found, f"{name}, `--half`": ModelServer(weights, half=True)}
+    else:
+        print("Torch finds no GPU, so only the CPU is measured.", file=sys.stderr)
+    most = max(callers for callers, _ in LOADS)
+    with ProcessPoolExecutor(most, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(time.sleep, [SECONDS] * most))  # starts them all
+        for name, server in servers.items():
+            error = np.abs(server.predict(sample) - on_cpu.predict(sample)).max()
+            address = link.serve(server.answer, "127.0.0.1")
+            for callers, size in LOADS:
+                seconds, merged = np.array(
+                    list(pool.map(keep_asking, [address] * callers, [size] * callers))
+                ).T
+                figures = (size / seconds).sum(), 1e6 * seconds.mean(), merged.mean()
+                rows.append([name, f"{callers} x {size:,}", *(f"{n:,.0f}" for n in figures), f"{error:.1g}"])
+    header = ["Callers x rows", "Rows a second", "Microseconds a request", "Rows a pass", "Off the CPU's by"]
+    return table(["Device", *header], rows)
+
+
+def keep_asking(address, size):
+    """The mean seconds of a request, and the mean rows of the passes that answered."""
+    line, features, merged = link.Link(address), random_rows(size), []
+    line.answer(features)
+    start = time.perf_counter()
+    while (seconds := time.perf_counter() - start) < SECONDS:
+        merged.append(line.answer(features)[-1])
+    line.close()
+    return seconds / len(merged), np.mean(merged)
+
+
+def requests():
+    """Microseconds a request, as medians: the CPU time of the driver and all of Ray, and the latency."""
+    import ray
+
+    weights = random_weights()
+    server, rows = ModelServer(weights, gpu=False), []
+    with Crew(weights, workers=1, gpus=0, inference="actor") as crew:
+        called = ray.remote(CalledModel).options(num_cpus=0).remote(weights)
+        ways = {
+            "In one process": lambda size: ask(size, server.predict),
+            "Through the crew": lambda size: crew.run([partial(ask, size)]),
+            "As a Ray call": lambda size: crew.run([partial(ask_by_ray_call, called, size)]),
+        }
+        for size in BATCHES:
+            rounds = [[cost_of(partial(way, size)) for way in ways.values()] for _ in range(ROUNDS)]
+            rows.append([f"{size:,}", *(f"{cpu:,.0f} / {wait:,.0f}" for cpu, wait in np.median(rounds, 0))])
+    return table(["Rows; microseconds of CPU / of latency", *ways], rows)
 
 
 class CalledModel:
     """The same server behind an ordinary actor method, with raw bytes each way."""
 
-    def __init__(self, weights: dict[str, Rows]) -> None:
-        from models.serving import ModelServer
+    def __init__(self, weights):
+        self._server = ModelServer(weights, gpu=False)
 
-        self.server = ModelServer(weights, gpu=False)
-
-    def predict(self, features: bytes) -> bytes:
-        return self.server.predict(np.frombuffer(features, np.float32).reshape(-1, FEATURES)).tobytes()
+    def predict(self, features):
+        return self._server.predict(np.frombuffer(features, np.float32).reshape(-1, WIDTHS[0])).tobytes()
 
 
-def ask(rows: int, predict: Predict) -> Iterator[float]:
+def ask(size, predict):
     """A job that yields the mean seconds of a request."""
-    features = np.random.default_rng(0).random((rows, FEATURES), np.float32)
-    start = time.perf_counter()
+    features, start = random_rows(size), time.perf_counter()
     for _ in range(REQUESTS):
         predict(features)
     yield (time.perf_counter() - start) / REQUESTS
 
 
-def ask_by_ray_call(actor: Any, rows: int, _: Predict) -> Iterator[float]:
+def ask_by_ray_call(actor, size, _):
     import ray
 
-    return ask(rows, lambda features: ray.get(actor.predict.remote(features.tobytes())))
+    return ask(size, lambda features: ray.get(actor.predict.remote(features.tobytes())))
 
 
-def processes() -> list[psutil.Process]:
-    return [psutil.Process(), *psutil.Process().children(recursive=True)]
-
-
-def cpu_seconds() -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes())
-
-
-def measure(job: Callable[[], Iterator[float]]) -> tuple[float, float]:
-    """Microseconds a request: of CPU, and of waiting."""
+def cost_of(job):
     before = cpu_seconds()
     (latency,) = job()
     return (cpu_seconds() - before) / REQUESTS * 1e6, latency * 1e6
 
 
-def main() -> None:
-    import torch
+def cpu_seconds():
+    import psutil
 
-    from cluster.actors import ONE_THREAD
-    from models.network import PolicyValueNetwork
-    from models.serving import ModelServer
-
-    torch.set_num_threads(1)
-    weights = PolicyValueNetwork(FEATURES, HIDDEN, ACTIONS).weights()
-    server = ModelServer(weights, gpu=False)
-    start = time.perf_counter()
-    with Crew(weights, workers=2, gpus=0) as crew:
-        import ray
-
-        entered = time.perf_counter() - start
-        list(crew.run([lambda predict: [predict(np.zeros((1, FEATURES), np.float32))]] * crew.workers))
-        print(f"`with` returns in {entered:.1f} s; first replies in {time.perf_counter() - start:.1f} s")
-        memory = sum(process.memory_full_info().pss for process in processes()[1:])
-        print(f"Ray and the actors hold {memory / 1e6:.0f} MB\n")
-
-        called = ray.remote(CalledModel).options(num_cpus=0, runtime_env=ONE_THREAD).remote(weights)
-        ways = {
-            "in process": lambda rows: ask(rows, server.predict),
-            "crew": lambda rows: crew.run([partial(ask, rows)]),
-            "Ray call": lambda rows: crew.run([partial(ask_by_ray_call, called, rows)]),
-        }
-        print("Microseconds a request, CPU / latency")
-        print(f"{'rows':>5}" + "".join(f"{name:>16}" for name in ways))
-        for rows in BATCHES:
-            rounds = [[measure(partial(way, rows)) for way in ways.values()] for _ in range(ROUNDS)]
-            cells = (f"{cpu:.0f} / {latency:.0f}" for cpu, latency in np.median(rounds, axis=0))
-            print(f"{rows:>5}" + "".join(f"{cell:>16}" for cell in cells))
+    processes = psutil.Process(), *psutil.Process().children(recursive=True)
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 if __name__ == "__main__":
-    main()
+    sections = {"passes": passes, **({"requests": requests} if find_spec("ray") else {})}
+    if not sections.keys() >= set(sys.argv[1:]):
+        sys.exit(__doc__)
+    for section in sys.argv[1:] or sections:
+        print(sections[section](), end="\n\n", flush=True)

@@ -1,31 +1,21 @@
-"""Compile loops with numba, and keep their machine code where any install can find it.
-
-numba's own cache watches only the file that defines a function, though a loop also bakes in constants
-and functions from its neighbours. It cannot read from a read-only install, and fails without a home
-folder. This one is keyed by the content of the function's whole package, wherever that lies.
-"""
+"""Compile loops with numba: quickly, once, and with the few tools that they share."""
 
 from __future__ import annotations
 
-import hashlib
-import os
-import pickle
-import sys
-import tempfile
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import cache, partial
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching, compiler, serialize
-from numba.extending import register_jitable
+from llvmlite import binding, ir  # type: ignore[import-untyped]
+from numba.core import cgutils, codegen, compiler
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
-__all__ = ["LINE_BYTES", "compiled", "inlined", "line_start"]
+from models.code_cache import CodeCache
+
+__all__ = ["LINE_BYTES", "compiled", "inlined", "line_start", "prefetch"]
 
 # Division by zero gives inf, as in NumPy. Without numba's runtime a loop cannot make arrays, but it
 # compiles faster, and takes a row of an array without counting references, which is an atomic operation.
@@ -40,7 +30,7 @@ def compiled(function: Callable | None = None, **options: Any) -> Any:
     dispatcher = numba.njit(**_OPTIONS | options)(function)
     source = Path(function.__code__.co_filename)
     if source.is_file():
-        dispatcher._cache = _Cache(source.parent, f"{source.stem}.{function.__qualname__}")
+        dispatcher._cache = CodeCache(source.parent, f"{source.stem}.{function.__qualname__}")
     return dispatcher
 
 
@@ -48,7 +38,26 @@ def inlined(function: Callable | None = None, **options: Any) -> Any:
     """Decorates a part of such a loop, which is compiled into its callers. From Python it runs as Python."""
     if function is None:
         return partial(inlined, **options)
-    return register_jitable(**_OPTIONS | options, forceinline=True)(function)
+    as_part = {"forceinline": True, "pipeline_class": _PartCompiler}
+    return register_jitable(**_OPTIONS | as_part | options)(function)
+
+
+class _PartCompiler(compiler.Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _PartLibrary(target.codegen(), "part"), *rest)
+
+
+class _PartLibrary(codegen.JITCodeLibrary):
+    """Leaves the work to the whole loop. Else a part is optimised and assembled once for each level above."""
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()  # what callers link to
+        for function in self._shared_module.functions:
+            if not function.is_declaration and function.linkage == binding.Linkage.external:
+                function.linkage = "linkonce_odr"
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"  # so that no machine code is made of it
 
 
 @inlined
@@ -57,60 +66,20 @@ def line_start(array: NDArray) -> int:
     return (LINE_BYTES - int(array.ctypes.data % LINE_BYTES)) % LINE_BYTES // array.itemsize
 
 
-class _Cache(caching.NullCache):
-    """A file for each function, signature and processor. With no index, processes need no lock."""
+@intrinsic
+def prefetch(_: Any, row: Any, count: Any) -> Any:
+    """Have the processor fetch the first `count` items of a contiguous `row`, without waiting for them."""
 
-    def __init__(self, package: Path, name: str) -> None:
-        self._beside, self._name, self._source = package / "__pycache__", name, _source_digest(package)
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        start, size = (
+            builder.bitcast(array.data, cgutils.voidptr_t),
+            builder.mul(array.itemsize, arguments[1]),
+        )
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read_data_soon = map(cgutils.int32_t, (0, 3, 1))
+        with cgutils.for_range_slice(builder, cgutils.intp_t(0), size, cgutils.intp_t(LINE_BYTES)) as (at, _):
+            builder.call(fetch, [builder.gep(start, [at]), *to_read_data_soon])
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        for folder in self._folders():
-            with suppress(OSError, EOFError, pickle.UnpicklingError):  # missing, or cut short by a crash
-                code = pickle.loads((folder / self._file(signature, context)).read_bytes())
-                return compiler.CompileResult._rebuild(context, *code)
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        """With no folder to write to, each process compiles anew."""
-        for folder in self._folders():
-            with suppress(OSError):
-                folder.mkdir(parents=True, exist_ok=True)
-                unfinished = folder / f"{uuid.uuid4().hex}.{self._source}.nbc"
-                unfinished.write_bytes(serialize.dumps(result._reduce()))
-                unfinished.replace(folder / self._file(signature, result.target_context))
-                if folder == self._beside:  # the other folders may also serve other versions
-                    self._drop_stale()
-                return
-
-    def _file(self, signature: Any, context: Any) -> str:
-        target = signature, context.codegen().magic_tuple(), numba.__version__, sys.implementation.cache_tag
-        return f"{self._name}.{_digest(repr(target).encode())}.{self._source}.nbc"
-
-    def _drop_stale(self) -> None:
-        for file in self._beside.glob("*.nbc"):
-            if self._source not in file.name:
-                file.unlink(missing_ok=True)
-
-    def _folders(self) -> Iterator[Path]:
-        if numba.config.CACHE_DIR:
-            yield Path(numba.config.CACHE_DIR) / "planner"
-            return
-        yield self._beside
-        with suppress(OSError, RuntimeError):  # no home folder
-            yield user_cache_path("planner") / "compiled"
-        with suppress(OSError, AttributeError):  # no temporary folder, or no user ids
-            private = Path(tempfile.gettempdir()) / f"planner-compiled-{os.getuid()}"
-            private.mkdir(mode=0o700, exist_ok=True)
-            # What is found there gets run, so nobody else may be able to put anything there.
-            if private.lstat().st_uid == os.getuid() and not private.lstat().st_mode & 0o077:
-                yield private
-
-
-@cache
-def _source_digest(package: Path) -> str:
-    return _digest(b"\0".join(file.read_bytes() for file in [Path(__file__), *sorted(package.glob("*.py"))]))
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+    return numba.void(row, numba.intp), generate

@@ -33,9 +33,14 @@ def main(root, simulations, sharpness):
             return mctx.gumbel_muzero_policy(*arguments, gumbel_scale=0.0)
         return mctx.muzero_policy(*arguments, dirichlet_fraction=0.0)
 
-    actions = jax.jit(lambda states: search(states).action)
-    parents = jax.jit(lambda states: search(states).search_tree.parents)
-    toy.report(lambda states: actions(states).block_until_ready(), parents, simulations)
+    @jax.jit
+    def decide(states):
+        found = search(states)
+        return found.action, found.search_tree.parents
+
+    toy.report(
+        lambda states: jax.block_until_ready(decide(states)), lambda states: decide(states)[1], simulations
+    )
 
 
 if __name__ == "__main__":

@@ -141,8 +141,8 @@ def _judge(
         alike[rulebook.procedure(start), bool(traffic[row])].append(row)
     at_goal, verdicts = np.empty(len(starts), bool), dict[int, dict[str, Verdict]]()
     for (procedure, in_traffic), rows in alike.items():
-        last = {name: values[spans[rows, 1] - 1, np.newaxis] for name, values in signals.items()}
-        at_goal[rows] = procedure.goal.robustness(last)[:, 0] >= 0
+        last_samples = spans[rows, 1:] + [-1, 0]
+        at_goal[rows] = [end.robustness >= 0 for end in procedure.goal.explain_each(signals, last_samples)]
         rules = rulebook.in_force(starts[rows[0]], in_traffic)
         verdicts.update(zip(rows, explain_each(rules, signals, spans[rows]), strict=True))
     return at_goal, [verdicts[row] for row in range(len(starts))]

@@ -11,7 +11,7 @@ import numpy as np
 from numba import int32, uint32
 from numpy.typing import NDArray
 
-from models.compiled import compiled, inlined
+from models.compiled import compiled, inlined, prefetch
 from planner.search.nodes import ACTION, ENTRY, NONE, ROOT, ROW, UNRANKED
 from planner.search.priors import likeliest_after, softmax_in_place
 
@@ -44,6 +44,12 @@ def advance(
     for index in range(answered or len(heads)):
         row = requests[ROW, index] if answered else index
         head, nodes, edges, leaf = heads[row], all_nodes[row], all_edges[row], NONE
+        if index + 1 < answered:  # the batch outgrows the cache, and a walk would wait at every step
+            following = requests[ROW, index + 1]
+            prefetch(all_nodes[following], heads[following]["nodes"])
+            prefetch(all_edges[following], heads[following]["edges"])
+            prefetch(earlier_nodes[heads[following]["earlier"]], earlier_nodes.shape[1])
+            prefetch(earlier_edges[heads[following]["earlier"]], earlier_edges.shape[1] // 2)
         if answered:
             leaf = head["nodes"] - 1
             node = nodes[leaf]
@@ -68,6 +74,7 @@ def advance(
                 requests[ROW, count], requests[ENTRY, count], requests[ACTION, count] = row, entry, action
                 count += 1
                 break
+            prefetch(priors[nodes[leaf]["entry"]], priors.shape[1])
     return count
 
 

@@ -29,17 +29,21 @@ Rows = NDArray[np.float64]
 
 
 @compiled
-def evaluate(code: Code, signals: Rows, stack: Rows, out: Rows) -> int:
-    """Fill `out` (batch, T) from `signals` (batch, signals, T). Returns the first trace with NaN, or -1."""
+def evaluate(code: Code, signals: Rows, stack: Rows, out: Rows) -> tuple[int, int]:
+    """Fill `out` (batch, T) from `signals` (batch, signals, T).
+
+    It stops at NaN, which stays in `stack`. Returns the trace and the instruction that gave it, or -1 twice.
+    """
     for trace in range(len(out)):
-        if run(code, len(code) - 1, signals[trace], stack) >= 0:
-            return trace
+        failed = _run(code, len(code) - 1, signals[trace], stack)
+        if failed >= 0:
+            return trace, failed
         copy(stack[0], out[trace])
-    return -1
+    return -1, -1
 
 
-@compiled
-def run(code: Code, root: int, signals: Rows, stack: Rows) -> int:
+@inlined(forceinline=False)
+def _run(code: Code, root: int, signals: Rows, stack: Rows) -> int:
     """Leave the value of instruction `root` in its row. Returns the first instruction to give NaN, or -1."""
     for index in range(code[root]["start"], root + 1):
         step = code[index]
@@ -136,22 +140,24 @@ def explain(code: Code, signals: Rows, spans: NDArray, memory: Row, values: Row,
         own, stack = rows[: len(signals)], rows[len(signals) :]
         for signal in range(len(signals)):
             copy(signals[signal][start : start + size], own[signal])
-        if run(code, len(code) - 1, own, stack) >= 0:
+        values[trace], causes[trace, 0], causes[trace, 1] = _find_cause(code, own, stack)
+        if np.isnan(values[trace]):
             return trace
-        values[trace] = stack[0, 0] + 0.0  # never -0.0
-        causes[trace, 0], causes[trace, 1] = _find_cause(code, own, stack)
     return -1
 
 
 @inlined
-def _find_cause(code: Code, signals: Rows, stack: Rows) -> tuple[int, int]:
-    """The predicate and sample that gave the value at sample 0, which `run` left in `stack`.
+def _find_cause(code: Code, signals: Rows, stack: Rows) -> tuple[float, int, int]:
+    """The value at sample 0, or NaN if any arose; and the predicate and the sample that gave it.
 
     Above the predicates, a value is only ever chosen or negated, so follow it down. The sample is
     -1 if it came from an empty window. Operands are run again, which needs no more memory than
     the first run did.
     """
-    index, sample, value = len(code) - 1, 0, stack[0, 0]
+    index, sample = len(code) - 1, 0
+    if _run(code, index, signals, stack) >= 0:
+        return np.nan, index, -1
+    value = verdict = stack[0, 0] + 0.0  # never -0.0
     while not code[index]["is_predicate"]:
         step = code[index]
         right = index - 1
@@ -160,17 +166,17 @@ def _find_cause(code: Code, signals: Rows, stack: Rows) -> tuple[int, int]:
             index, value = right, -value
             continue
         if step["op"] == Op.UNTIL.value:
-            run(code, left, signals, stack)
-        run(code, right, signals, stack)
+            _run(code, left, signals, stack)
+        _run(code, right, signals, stack)
         p, q = stack[step["row"]], stack[code[right]["row"]]
         if step["op"] == Op.AND.value or step["op"] == Op.OR.value:
             index = right if q[sample] == value else left
             continue
         found, in_left = _search_window(step, p, q, sample, value)
         if found < 0:
-            return index, -1
+            return verdict, index, -1
         index, sample = left if in_left else right, found
-    return index, sample
+    return verdict, index, sample
 
 
 @inlined

@@ -61,10 +61,10 @@ class Program:
             part = traces[start : start + chunk]
             for column, array in enumerate(arrays):
                 gathered[: len(part), column] = array[start : start + chunk]
-            bad = machine.evaluate(code, gathered, stack, part)
+            bad, _ = machine.evaluate(code, gathered, stack, part)
             if bad >= 0:
                 where = f" of trace {start + bad}" if out.ndim == 2 else ""
-                raise _nan_error(code, nodes, gathered[bad], stack, where)
+                raise _nan_error(code, nodes, gathered[bad], rows, where)
         return out
 
     def explain(self, signals: Mapping[str, ArrayLike], spans: ArrayLike | None, dt: float) -> list[Verdict]:
@@ -80,9 +80,7 @@ class Program:
         values, causes = np.empty(len(spans)), np.empty_like(spans)
         bad = machine.explain(code, gathered, spans, memory, values, causes)
         if bad >= 0:
-            raise _nan_error(
-                code, nodes, gathered[:, slice(*spans[bad])].copy(), np.empty((rows, sizes[bad])), ""
-            )
+            raise _nan_error(code, nodes, gathered[:, slice(*spans[bad])], rows, "")
         return [
             Verdict(value, sample if sample >= 0 else None, nodes[index].text)
             for value, (index, sample) in zip(values.tolist(), causes.tolist(), strict=True)
@@ -179,9 +177,10 @@ def _array(signals: Mapping[str, ArrayLike], name: str) -> np.ndarray:
 
 
 def _nan_error(
-    code: machine.Code, nodes: list[Formula], signals: machine.Rows, stack: machine.Rows, where: str
+    code: machine.Code, nodes: list[Formula], signals: machine.Rows, rows: int, where: str
 ) -> InputError:
-    index = machine.run(code, len(code) - 1, signals, stack)
+    stack, out = np.empty((rows, signals.shape[1])), np.empty((1, signals.shape[1]))
+    _, index = machine.evaluate(code, signals[np.newaxis].copy(), stack, out)
     sample = np.isnan(stack[code[index]["row"]]).argmax()
     load = _as_load(nodes[index])
     fault = f"signal {load[0]!r} is NaN" if load else f"'{nodes[index].text}' is not a number"

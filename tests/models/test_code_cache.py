@@ -10,7 +10,7 @@ from pathlib import Path
 import numba
 import pytest
 
-from models import compiled
+from models import code_cache
 
 LOOP = """
 from columns import HEIGHT
@@ -28,7 +28,7 @@ def package(tmp_path, monkeypatch):
         (tmp_path / folder).mkdir()
     (tmp_path / "package" / "loop.py").write_text(LOOP)
     (tmp_path / "package" / "columns.py").write_text("HEIGHT = 2")
-    monkeypatch.setattr(compiled, "user_cache_path", lambda name: tmp_path / "home" / name)
+    monkeypatch.setattr(code_cache, "user_cache_path", lambda name: tmp_path / "home" / name)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
@@ -37,7 +37,7 @@ def package(tmp_path, monkeypatch):
 
 def call(package):
     """The loop's result, and whether it came from the cache."""
-    compiled._source_digest.cache_clear()
+    code_cache._source_digest.cache_clear()
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(package)
         column = importlib.import_module("loop").column
