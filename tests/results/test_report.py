@@ -72,7 +72,8 @@ def test_the_report_in_a_browser(plain, ruled, replayed, week, tmp_path):
     out, export = tmp_path / "report.html", tmp_path / "export"
     arguments = hostile, plain, replayed, "--out", out, "--data", week, "--export", export, "--json"
     said = json.loads(succeed("report", *arguments))["verdict"]
-    assert said[0].startswith("plain passed 8 of 8") and "replayed is unfinished" in said[-1]
+    assert said[0].startswith("plain passed 8 of 8") and "replayed is unfinished" in said[-2]
+    assert "differ in their rules" in said[-1]
     assert (export / "by-key.pdf").read_bytes().startswith(b"%PDF")
 
     with sync_playwright() as playwright:

@@ -29,6 +29,7 @@ from planner.results.pilots import Pilots, recorded_flights
 from planner.results.report import tables
 from planner.results.report.export import is_numeric, to_csv, to_latex
 from planner.results.report.verdict import verdict
+from planner.results.rules import own_rules
 from planner.results.runs import Run, Sources, as_list, open_runs, shortfalls
 from planner.results.saving import save
 from planner.results.worst import worst_flights
@@ -67,7 +68,9 @@ def write_report(
     drawn = [run for run in runs if run.agent in set(agents["agent"][:DISTINCT_LOOKS])]
     if len(drawn) < len(runs):
         notices.append(f"The figures show the best {DISTINCT_LOOKS} of {len(agents)} agents.")
-    pilots = _own_pilots(drawn[0], notices) if pilots is None else recorded_flights(pilots, drawn[0])
+    if len({(run.airport, *own_rules(run).values(), run.settings.get("replace_rules")) for run in runs}) > 1:
+        notices.append("The agents differ in their rules or their airport, so a pass is not the same for all.")
+    pilots = _own_pilots(drawn, notices) if pilots is None else recorded_flights(pilots, drawn[0])
 
     differences = against_best if baseline is None else compare(runs, baseline)
     main = [tables.agents_table(agents), tables.differences_table(differences), tables.traffic_table(agents)]
@@ -100,9 +103,11 @@ def _check_places(out: Place, export: Place | None) -> None:
             check_writable(file)
 
 
-def _own_pilots(run: Run, notices: list[str]) -> Pilots:
+def _own_pilots(runs: list[Run], notices: list[str]) -> Pilots:
+    """Like those that are given, they are of the first run's airport."""
+    named = (run.settings.get("data") for run in runs if run.airport == runs[0].airport)
     try:
-        return recorded_flights(run.settings.get("data"), run)
+        return recorded_flights(next(filter(None, named), None), runs[0])
     except InputError as error:
         notices.append(f"Recorded pilots are not shown ({error}). Name their data set with --data.")
         return []
@@ -121,7 +126,8 @@ def _figures(runs: list[Run], agents: pd.DataFrame, pilots: Pilots) -> Iterator[
     for number, agent in enumerate(agents["agent"][:_PATTERNS_DRAWN], start=1):
         run = next(run for run in runs if run.agent == agent)
         caption = f"A sample of the flights of {run.name}, with both runway ends drawn as one."
-        yield _Plate(f"pattern-{number}", caption, partial(plot_pattern, run, pilots))
+        local = pilots if run.airport == runs[0].airport else None
+        yield _Plate(f"pattern-{number}", caption, partial(plot_pattern, run, local))
     caption = (
         "The density of the return, and of each rule's robustness. Left of the line, the rule is broken. "
         "An arrow gives the largest share of any curve that lies off the scale."
