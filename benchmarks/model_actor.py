@@ -15,10 +15,10 @@ from importlib.util import find_spec
 from itertools import pairwise
 
 import numpy as np
+from timing.report import table
 
 from cluster import Crew, link
 from models.serving import ModelServer
-from timing.report import table
 
 WIDTHS = (32, 128, 128, 48)  # those of the shipped model
 LOADS = [(1, 256), (1, 1024), (1, 16384), (8, 1024)]  # callers, and the rows of each request

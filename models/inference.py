@@ -1,21 +1,23 @@
-"""Any kind of network, frozen for answering: rows of float32 in, rows of float32 out."""
+"""The forward pass in torch, for any kind of network and any device: float32 rows in and out."""
 
 from __future__ import annotations
 
-from typing import Protocol
+from collections.abc import Iterable
+from typing import Protocol, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from models.mlp_pass import MlpPass
-from models.network import Weights
+from models.network import PolicyValueNetwork, Weights
 from models.paths.design import design_of
 from models.paths.network import PathNetwork
 
 __all__ = ["FrozenNetwork"]
 
 Rows = NDArray[np.float32]
+
+TILE_ROWS = {"cpu": 256, "cuda": 4096}  # of the policy and value network
 
 
 class TilePass(Protocol):
@@ -25,6 +27,23 @@ class TilePass(Protocol):
 
     def __call__(self, values: torch.Tensor, out: torch.Tensor) -> None:
         """Write the outputs for `values` (tile, inputs) into `out` (tile, outputs)."""
+
+
+class MlpPass:
+    """Spelled out, since calls through the network's modules would add a sixth."""
+
+    def __init__(self, weights: Weights, device: torch.device, dtype: torch.dtype) -> None:
+        network = PolicyValueNetwork.from_weights(weights).to(device, dtype).requires_grad_(False)
+        linears = cast(Iterable[torch.nn.Linear], network.layers)
+        layers = [(layer.bias, layer.weight.T.contiguous()) for layer in linears]
+        *self._hidden, self._last = layers
+        self.inputs, self.outputs, self.tile = len(layers[0][1]), len(layers[-1][0]), TILE_ROWS[device.type]
+
+    def __call__(self, values: torch.Tensor, out: torch.Tensor) -> None:
+        for bias, matrix in self._hidden:
+            values = torch.addmm(bias, values, matrix).relu_()
+        bias, matrix = self._last
+        torch.addmm(bias, values, matrix, out=out)
 
 
 class PathPass:

@@ -30,6 +30,10 @@ class FlightJob(Divisible):
     """The position in the iteration of its first episode."""
 
     def __call__(self, predict: Predict) -> Iterator[Piece]:
+        # A crew warms up on an episode each. Were all to compile the same loops in the same order, none
+        # would gain by the others. So half begin at the far end, and each half finds the rest in the cache.
+        if self.first % 2:
+            self.plan.compile_later_stages(self.scenarios.iloc[:1])
         return self.plan.fly(self.scenarios, predict, self.first)
 
     @property

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -14,6 +15,7 @@ from cluster.link import Predict
 from planner.airspace import Airspace, is_foreseeable
 from planner.flight.scenarios import first_rows
 from planner.flight.scoring import Flown, result_tables
+from planner.flight.signals import SIGNALS
 from planner.flight.world import FlightWorld
 from planner.pilots import MakePilot, choose_pilot, choose_world
 from planner.search import Episode, SearchSettings, Watch, play
@@ -60,6 +62,11 @@ class FlightPlan:
             tables = result_tables(self.world, share, flown, self.search.simulations, self.model)
             played = [flight.played for flight in flown if self.keep_played]
             yield Piece(first + start, end - start, tables, played)
+
+    def compile_later_stages(self, scenarios: pd.DataFrame) -> None:
+        """Run, to no end, the half of the compiled loops that a flight comes to last."""
+        self.world.rulebook.arrival.goal.explain(dict.fromkeys(SIGNALS, np.zeros(1)))
+        self.world.step(self.world.starts(scenarios), np.zeros(len(scenarios), int))
 
     def _flights(self, scenarios: pd.DataFrame, predict: Predict, watch: Watch | None) -> Iterator[Flown]:
         world, search = self.world, self.search
