@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from planner.airports.file import ELEVATION_FT, PATTERN_FT, check_length
 from planner.airports.projection import KM_A_FOOT, bearing_and_km, moved
 from planner.errors import InputError, did_you_mean
@@ -84,7 +82,7 @@ def _choose(
     runways: list[Table], ident: str, wanted: str | None, notes: list[str]
 ) -> tuple[Table, Sequence[str]]:
     """The runway's row, and its sides in the order R1, R2."""
-    runways = sorted(runways, key=lambda row: (_number(row, "closed") == 1, -_length_ft(row)))
+    runways = sorted(runways, key=lambda row: (_number(row, "closed") == 1, -_listed_km(row)))
     names = [[_painted(row.words(f"{side}_ident", "")[0]) for side in _SIDES] for row in runways]
     if wanted is None:
         notes.append(f"Chose {'/'.join(names[0])}, the longest runway. Name another with --runway.")
@@ -104,12 +102,15 @@ def _painted(name: str) -> str:
 
 
 def _number(row: Table, name: str) -> float:
-    return float(row.numbers(name, default=math.nan)[0])
+    """NaN for a blank. `readings` takes grouped thousands, and `numbers` refuses a word."""
+    reading = float(row.readings(name)[0])
+    return float(row.numbers(name, default=math.nan)[0]) if math.isnan(reading) else reading
 
 
-def _length_ft(row: Table) -> float:
+def _listed_km(row: Table) -> float:
     """0 if it is unknown."""
-    return float(np.nan_to_num(row.readings("length_ft")[0]))
+    feet = _number(row, "length_ft")
+    return feet * KM_A_FOOT if feet > 0 else 0
 
 
 def _end(row: Table, side: str) -> _End:
@@ -120,7 +121,7 @@ def _end(row: Table, side: str) -> _End:
 
 
 def _thresholds(row: Table, ends: list[_End], notes: list[str]) -> tuple[Threshold, ...]:
-    length_km = _length_ft(row) * KM_A_FOOT or math.nan
+    length_km = _listed_km(row) or math.nan
     places = [_place(row, end, other, length_km, notes) for end, other in (ends, ends[::-1])]
     if abs((apart := bearing_and_km(*places)[1]) - length_km) > 0.05:
         notes.append(f"The ends are {apart:.3f} km apart, but the listed length is {length_km:.3f} km.")

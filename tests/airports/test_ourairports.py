@@ -41,6 +41,12 @@ def test_the_longest_open_runway_is_chosen_and_starts_at_its_displaced_threshold
     assert "Chose 09/27" in said and "500 ft on" in said and "Assumed" not in said
 
 
+def test_grouped_thousands_and_the_blanks_of_r_are_read(airport):
+    made, said = airport("XAAA", text=RUNWAYS.replace("3652", '"3,652"').replace("30.01,", "30.01,NA"))
+    assert (made.thresholds[0].name, made.elevation_km) == ("09", 0.0305)
+    assert "the one end that has it" in said and "listed length" not in said
+
+
 def test_a_missing_end_is_placed_by_length_and_heading(airport):
     made, said = airport("XCCC", "--elevation-ft", "50")
     assert made.runway_km == 0.61 and made.thresholds[1].latitude > -10
