@@ -1,7 +1,7 @@
 """Measure the search and the whole `planner run` beside mctx, and print the figures as Markdown.
 
     pip install mctx          # here, or for the interpreter given as --peer-python
-    python benchmarks/speed.py [search] [run] [start] [growth]
+    python benchmarks/speed.py [search] [run] [start] [growth] [techniques]
 
 Run it on a quiet Linux machine. It exits with status 1 if a figure misses its target.
 """
@@ -16,6 +16,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
+
+from timing.report import table
 
 # The root, the simulations, the factor on the network's logits, and the least ratio to mctx.
 SEARCHES = {
@@ -62,53 +64,60 @@ class Report:
         self._peer_python, self._episodes, self.missed = peer_python, episodes, False
 
     def search(self):
+        yield "### The search alone"
         limit, rows = measure("toy_planner").rate, []
         for name, (*case, target) in SEARCHES.items():
-            ours, peer = measure("toy_planner", *case), mctx(self._peer_python, *case)
-            rates = [f"{side.rate:,.0f} ({side.batch:,})" for side in (ours, peer)]
-            depths = f"{ours.depth:.1f}, {peer.depth:.1f}"
-            rows.append([name, *rates, *self._ratio(ours, peer, target), depths, f"{ours.rate / limit:.0%}"])
+            peer = mctx(self._peer_python, *case)
+            sides = {name: measure("toy_planner", *case)}
+            if case[0] == "puct":
+                sides["The same, with deep trees"] = measure("toy_planner", *case, "deep")
+            for label, ours in sides.items():
+                rates = [f"{side.rate:,.0f} ({side.batch:,})" for side in (ours, peer)]
+                shape = f"{ours.depth:.1f}, {peer.depth:.1f}", f"{ours.rate / limit:.0%}"
+                rows.append([label, *rates, *self._ratio(ours.rate, peer.rate, target), *shape])
         rates = "Simulations a second (best batch)", "mctx's"
-        yield table(
-            ["Search on one core", *rates, "Times", "Target", "Mean depth, mctx's", "Of the limit"], rows
-        )
+        yield table(["On one core", *rates, "Times", "Target", "Mean depth, mctx's", "Of the limit"], rows)
         yield f"The limit is the forward pass alone: {limit:,.0f} rows a second."
 
     def run(self):
+        yield "### The whole run"
         alone = measure("flights", ONE_PROCESS_EPISODES, 50, 0)  # first, since it fills an empty cache
         whole, toy = command(self._episodes), mctx(self._peer_python, "puct", 50, 1)
-        peers = [
-            ("mctx's `muzero_policy` on the toy world", toy, RUN_OVER_MCTX),
-            ("Our search of the same flights, on one core", alone, RUN_OVER_ONE_PROCESS),
-        ]
         yield (
             f"`planner run --episodes {self._episodes}` took {whole.seconds:.0f} s on "
-            f"{len(os.sched_getaffinity(0))} cores: {whole.rate:,.0f} simulations a second. "
-            f"{whole.passed:.2%} of its flights reached the goal and kept the rules."
+            f"{len(os.sched_getaffinity(0))} cores, and {whole.passed:.2%} of its flights passed.\n"
+            f"The flights' trees have a mean depth of {alone.depth:.1f}. Of their simulations, "
+            f"{alone.evaluated:.0%} step and evaluate a new state.\n"
+            f"The forward pass takes {alone.network_share:.0%} of the search's time."
         )
-        rows = [
-            [name, f"{peer.rate:,.0f}", *self._ratio(whole, peer, target)] for name, peer, target in peers
+        pairs = [
+            ("Simulations", whole.rate, "mctx, as in the first row above", toy.rate, RUN_OVER_MCTX),
+            ("Simulations", whole.rate, "Our search alone, on one core", alone.rate, RUN_OVER_ONE_PROCESS),
+            ("New states only", whole.rate * alone.evaluated, "mctx", toy.rate, None),
         ]
-        yield table(["Beside", "Its simulations a second", "Times", "Target"], rows)
-        yield (
-            f"The flights' trees have a mean depth of {alone.depth:.1f}. They need {alone.evaluated:.2f} "
-            f"evaluations a simulation, and the forward pass takes {alone.network_share:.0%} of the time."
-        )
+        rows = [
+            [counted, f"{ours:,.0f}", name, f"{peer:,.0f}", *self._ratio(ours, peer, target)]
+            for counted, ours, name, peer, target in pairs
+        ]
+        yield table(["Counting", "A second", "Beside", "A second", "Times", "Target"], rows)
 
     def start(self):
+        yield "### Time to the first result"
         with tempfile.TemporaryDirectory() as empty:
-            cold, warm = (
-                measure("command", "--episodes", 1, one_core=False, compiled_code=empty) for _ in range(2)
+            cold, *warm = (
+                measure("command", "--episodes", 1, one_core=False, compiled_code=empty).seconds
+                for _ in range(3)
             )
-        rows = [["Cold: nothing is compiled", f"{cold.seconds:.1f}"], ["Warm", f"{warm.seconds:.1f}"]]
+        rows = [["Cold: nothing is compiled", f"{cold:.1f}"], ["Warm", f"{min(warm):.1f}"]]
         yield table(["`planner run --episodes 1`", "Seconds from launch to exit"], rows)
 
     def growth(self):
+        yield "### Growth"
         tenth = self._episodes // 10
         pairs = {
-            "Simulations: 50, 500": [measure("flights", GROWTH_EPISODES, count, 0) for count in (50, 500)],
-            "Own rules: 2, 20": [measure("flights", GROWTH_EPISODES, 50, count) for count in (2, 20)],
-            f"Episodes: {tenth:,}, {self._episodes:,}": [command(tenth), command(self._episodes)],
+            "Simulations: 50 to 500": [measure("flights", GROWTH_EPISODES, count, 0) for count in (50, 500)],
+            "Own rules: 2 to 20": [measure("flights", GROWTH_EPISODES, 50, count) for count in (2, 20)],
+            f"Episodes: {tenth:,} to {self._episodes:,}": [command(tenth), command(self._episodes)],
         }
         rows = [
             [
@@ -120,22 +129,26 @@ class Report:
         ]
         yield table(["Ten times the", "Seconds", "Times", "Megabytes", "Times"], rows)
 
+    def techniques(self):
+        yield "### What each technique gains"
+        rows = [
+            [name, f"{without:,.2f}", f"{with_it:,.2f}", f"{without / with_it:.2f}"]
+            for name, (without, with_it) in measure("techniques").microseconds.items()
+        ]
+        yield table(["Technique; what is timed", "CPU microseconds without", "With", "Times"], rows)
+
     def _ratio(self, ours, peer, target):
-        missed = ours.rate < target * peer.rate
+        missed = target is not None and ours < target * peer
         self.missed |= missed
-        return f"{ours.rate / peer.rate:,.2f}", f"{target}, **missed**" if missed else str(target)
+        return f"{ours / peer:,.2f}", f"{target}, **missed**" if missed else str(target or "")
 
 
 def _growth(small, large, style):
     return f"{small:{style}} to {large:{style}}", f"{large / small:.1f}"
 
 
-def table(header, rows):
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *rows])
-
-
 def main():
-    sections = ["search", "run", "start", "growth"]
+    sections = ["search", "run", "start", "growth", "techniques"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)} (default: all)")
     parser.add_argument("--episodes", type=int, default=100_000, help="of the whole run (default: 100000)")

@@ -4,9 +4,10 @@ python -m timing.flights EPISODES SIMULATIONS RULES
 """
 
 import json
-import resource
+import re
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -57,6 +58,7 @@ def main(episodes, simulations, rules):
 
     parents = []
     moves(starts[:WATCHED_EPISODES], freeze(model.weights), lambda trees: parents.append(trees.parents))
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from the present size
     network, memory, start = Metered(model.weights), peak_megabytes(), time.process_time()
     done = moves(starts, network) * simulations
     seconds = time.process_time() - start
@@ -72,7 +74,7 @@ def main(episodes, simulations, rules):
 
 
 def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ import numpy as np
 
 FEATURES, HIDDEN, ACTIONS = 32, (128, 128), 30
 DISCOUNT = 0.99
-RISING_BATCHES, FALLING_BATCHES = (16, 64, 256, 1024, 4096), (4, 1)
-PAST_THE_BEST = 0.9  # of the best rate so far. Further batches are not tried, as mctx compiles for each
+BATCHES = (1, 4, 16, 64, 256, 1024, 4096)
+PAST_THE_BEST = 0.9  # of the best rate so far; larger batches are then not tried, as mctx takes minutes
 LEAST_SECONDS = 1.0  # of calls at each batch size
 
 _rng = np.random.default_rng(0)
@@ -22,19 +22,17 @@ LAYERS = [
     for inputs, outputs in pairwise((FEATURES, *HIDDEN, ACTIONS + 1))
 ]
 MOVES = np.float32(0.1 * _rng.normal(size=(ACTIONS, FEATURES)))
-STARTS = np.float32(_rng.normal(size=(max(RISING_BATCHES), FEATURES)))
+STARTS = np.float32(_rng.normal(size=(max(BATCHES), FEATURES)))
+DEPTH_STARTS = STARTS[:16].reshape(4, 4, FEATURES)  # in batches of a size that is timed too
 
 
 def best_batch(call, work):
     """The best rate of `call(states)`, which does `work` things for each state, and the batch that has it."""
     rates = {}
-    for batches in RISING_BATCHES, FALLING_BATCHES:
-        for batch in batches:
-            rates[batch] = batch * work / _least_seconds(call, STARTS[:batch])
-            print(f"  batch {batch}: {rates[batch]:,.0f} a second", file=sys.stderr)
-            if rates[batch] < PAST_THE_BEST * max(rates.values()):
-                break
-        if rates[RISING_BATCHES[0]] < PAST_THE_BEST * max(rates.values()):
+    for batch in BATCHES:
+        rates[batch] = batch * work / _least_seconds(call, STARTS[:batch])
+        print(f"  batch {batch}: {rates[batch]:,.0f} a second", file=sys.stderr)
+        if rates[batch] < PAST_THE_BEST * max(rates.values()):
             break
     best = max(rates, key=rates.get)
     return {"rate": rates[best], "batch": best}
@@ -42,7 +40,7 @@ def best_batch(call, work):
 
 def report(search, parents_of, simulations):
     """Print the best rate of `search(states)`, and the mean depth of the nodes in `parents_of(states)`."""
-    parents = np.asarray(parents_of(STARTS[: RISING_BATCHES[0]]))
+    parents = np.concatenate([parents_of(states) for states in DEPTH_STARTS])
     assert (parents[:, 1:] >= 0).all() and parents.shape[1] == simulations + 1, "a simulation made no node"
     print(json.dumps({**best_batch(search, simulations), "depth": mean_depth(parents)}))
 

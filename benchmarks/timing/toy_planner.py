@@ -1,4 +1,4 @@
-"""Our search on the toy problem: python -m timing.toy_planner ROOT SIMULATIONS SHARPNESS
+"""Our search on the toy problem: python -m timing.toy_planner ROOT SIMULATIONS SHARPNESS [deep]
 
 With no arguments, the forward pass alone.
 """
@@ -13,6 +13,7 @@ from planner.search import SearchSettings, Step, decide
 from timing import toy
 
 NETWORK = Dense(toy.LAYERS)
+AS_MCTX = {"raw_q": True, "cpuct": 1.25}  # an untried action is worth 0, which makes trees deep
 
 
 class World:
@@ -24,13 +25,15 @@ class World:
         return Step(states + toy.MOVES.take(actions, axis=0), rewards, rewards + toy.DISCOUNT)
 
 
-def main(root, simulations, sharpness):
+def main(root, simulations, sharpness, deep):
+    settings = SearchSettings(simulations=simulations, root=root, **AS_MCTX if deep else {})
+
     def evaluate(states):
         outputs = NETWORK(states)
         return (sharpness * outputs)[:, :-1], 1 / (1 + np.exp(-outputs[:, -1]))
 
     def search(states, watch=None):
-        decide(World(), evaluate, states, SearchSettings(simulations=simulations, root=root), watch=watch)
+        decide(World(), evaluate, states, settings, watch=watch)
 
     def parents(states):
         seen = []
@@ -42,6 +45,6 @@ def main(root, simulations, sharpness):
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        main(sys.argv[1], int(sys.argv[2]), float(sys.argv[3]))
+        main(sys.argv[1], int(sys.argv[2]), float(sys.argv[3]), sys.argv[4:] == ["deep"])
     else:
         print(json.dumps(toy.best_batch(NETWORK, 1)))

@@ -45,7 +45,7 @@ HEAD = np.dtype(
         ("edges", np.int32),
         ("lowest", np.float32),  # of every Q so far
         ("highest", np.float32),
-        ("earlier", np.int32),  # the row of the last decision's tree that has the twins
+        ("earlier", np.int32),  # the row of the last decision's tree that has the twins, or NONE
     ]
 )
 
@@ -57,7 +57,7 @@ def plant(values: NDArray, simulations: int) -> tuple[NDArray, NDArray, NDArray]
     """The heads, nodes and edges of a tree for each root's value (batch,). A head counts what is in use."""
     batch = len(values)
     heads, nodes = np.zeros(batch, HEAD), np.empty((batch, simulations + 1), NODE)
-    heads["nodes"], heads["lowest"], heads["highest"] = 1, values, values
+    heads["nodes"], heads["earlier"], heads["lowest"], heads["highest"] = 1, NONE, values, values
     root = np.zeros(batch, NODE)
     root["parent"], root["twin"], root["untried"] = NONE, NONE, UNRANKED
     root["visits"], root["prior"], root["value"] = 1, 1, values

@@ -15,6 +15,8 @@ from models.compiled import compiled, inlined, prefetch
 from planner.search.nodes import ACTION, ENTRY, NONE, ROOT, ROW, UNRANKED
 from planner.search.priors import likeliest_after, softmax_in_place
 
+FETCHED_NODES = 64  # the oldest, which most walks pass; each round would not repay fetching a large tree
+
 
 @compiled
 def advance(
@@ -44,12 +46,8 @@ def advance(
     for index in range(answered or len(heads)):
         row = requests[ROW, index] if answered else index
         head, nodes, edges, leaf = heads[row], all_nodes[row], all_edges[row], NONE
-        if index + 1 < answered:  # the batch outgrows the cache, and a walk would wait at every step
-            following = requests[ROW, index + 1]
-            prefetch(all_nodes[following], heads[following]["nodes"])
-            prefetch(all_edges[following], heads[following]["edges"])
-            prefetch(earlier_nodes[heads[following]["earlier"]], earlier_nodes.shape[1])
-            prefetch(earlier_edges[heads[following]["earlier"]], earlier_edges.shape[1] // 2)
+        if index + 1 < answered:
+            _fetch(requests[ROW, index + 1], heads, all_nodes, all_edges, earlier_nodes, earlier_edges)
         if answered:
             leaf = head["nodes"] - 1
             node = nodes[leaf]
@@ -76,6 +74,19 @@ def advance(
                 break
             prefetch(priors[nodes[leaf]["entry"]], priors.shape[1])
     return count
+
+
+@inlined
+def _fetch(
+    row: int, heads: NDArray, nodes: NDArray, edges: NDArray, earlier_nodes: NDArray, earlier_edges: NDArray
+) -> None:
+    """Ask for a tree ahead of its turn. A batch outgrows the cache, so a walk would wait at every step."""
+    head = heads[row]
+    prefetch(nodes[row], min(head["nodes"], FETCHED_NODES))
+    prefetch(edges[row], min(head["edges"], 2 * FETCHED_NODES))
+    if head["earlier"] != NONE:
+        prefetch(earlier_nodes[head["earlier"]], min(earlier_nodes.shape[1], FETCHED_NODES))
+        prefetch(earlier_edges[head["earlier"]], 2 * min(earlier_nodes.shape[1], FETCHED_NODES))
 
 
 @inlined
