@@ -10,7 +10,7 @@ from pathlib import Path
 
 from grading import examine
 
-from cluster.local import local_ray
+from cluster import connect
 from planner.learn import learn
 from planner.results.reader import read_table
 from planner.run import run
@@ -39,7 +39,7 @@ def main():
     parser.add_argument("--episodes", type=int, default=1000, help="random scenarios for each measurement")
     arguments = parser.parse_args()
 
-    with tempfile.TemporaryDirectory() as scratch, local_ray():
+    with tempfile.TemporaryDirectory() as scratch, connect():
         for seed in range(arguments.seeds):
             cloned, started = Path(scratch, f"{seed}.pt"), time.perf_counter()
             train(TrainSettings(data=arguments.data, out=cloned, seed=seed))

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from grading import examine
 
-from cluster.local import local_ray
+from cluster import connect
 from planner.flight.airport import KBTP
 from planner.flight.rulebook import explain, read_rulebook
 from planner.flight.scenario_file import read_scenarios
@@ -43,7 +43,7 @@ def main():
     arguments = parser.parse_args()
     scenarios = read_scenarios(arguments.scenarios, KBTP)
 
-    with tempfile.TemporaryDirectory() as scratch, local_ray():
+    with tempfile.TemporaryDirectory() as scratch, connect():
 
         def fly(**settings):
             out = tempfile.mkdtemp(dir=scratch)

@@ -37,6 +37,7 @@ SYSTEM_CONFIG: dict[str, Any] = {
 
 def start_ray(folder: str) -> object:
     """Start a one-node Ray and print its address. Ray's processes die with this one."""
+    from ray._private import utils
     from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
     from ray._private.node import Node
     from ray._private.parameter import RayParams
@@ -45,6 +46,8 @@ def start_ray(folder: str) -> object:
         def start_api_server(self, **_: object) -> None:
             """Even with no dashboard, that server is slow to start and asks clouds where it runs."""
 
+    # As if the dashboard's packages were missing: with them, Ray's agent takes a second more to start.
+    utils.get_dashboard_dependency_error = ImportError  # type: ignore[assignment]
     cores = local_cores()
     ensure_token_if_auth_enabled()
     settings = RayParams(

@@ -25,16 +25,28 @@ STAY_LOCAL = {
 }
 
 
+class LocalRay:
+    """A Ray that starts in the background, and stops when `undo` closes.
+
+    The caller's environment and signal handlers stay as they were.
+    """
+
+    def __init__(self, undo: ExitStack) -> None:
+        self._undo, self._log = undo, undo.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        with _undisturbed():
+            self._head = undo.enter_context(_start_head(self._log))
+            undo.callback(_stop, self._head)
+
+    def join(self) -> None:
+        with _undisturbed():
+            import ray  # noqa: F401  (slow, so do it while the head starts)
+        attach(_await_address(self._head, self._log), self._undo, loopback_only=True)
+
+
 @contextmanager
 def local_ray() -> Iterator[None]:
-    """Start Ray and connect to it. The caller's environment and signal handlers stay as they were."""
-    with ExitStack() as stack:
-        log = stack.enter_context(tempfile.TemporaryFile())
-        with _undisturbed():
-            head = stack.enter_context(_start_head(log))
-            stack.callback(_stop, head)
-            import ray  # noqa: F401  (slow, so do it while the head starts)
-        attach(_await_address(head, log), stack, loopback_only=True)
+    with ExitStack() as undo:
+        LocalRay(undo).join()
         yield
 
 

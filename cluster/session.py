@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from cluster.errors import CrewError, ResourceError, last_line
-from cluster.local import attach, local_ray
+from cluster.local import LocalRay, attach
 from cluster.resources import Outlook
 
 if TYPE_CHECKING:
@@ -28,6 +28,10 @@ def is_ray_job() -> bool:
     return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
+def _has_ray() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
 class _Session:
     """This process's Ray, from the first crew that needs it until the last `connect` block ends."""
 
@@ -37,18 +41,23 @@ class _Session:
         self.address: str | None = None
         self.outlook: Outlook | None = None
         """None until Ray has been started or joined."""
+        self.local: LocalRay | None = None
+        """One that is starting, and has not been joined yet."""
         self.idle: list[Staff] = []
+
+    def prepare(self) -> None:
+        if not (self.local or self.address or is_ray_job() or _has_ray()):
+            self.local = LocalRay(self.stack)
 
     def start(self) -> Outlook:
         if self.outlook is None:
-            if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-                self.outlook = Outlook.of_this_head()
-            elif self.address or is_ray_job():
+            self.prepare()
+            local, self.local = self.local, None
+            if local:
+                local.join()
+            elif not _has_ray():
                 _join(self.address or "auto", self.stack)
-                self.outlook = Outlook.of_this_head()
-            else:
-                self.stack.enter_context(local_ray())
-                self.outlook = Outlook()
+            self.outlook = Outlook() if local else Outlook.of_this_head()
         return self.outlook
 
     def dismiss_idle(self) -> None:
@@ -60,26 +69,29 @@ _session = _Session()
 
 
 @contextmanager
-def connect(address: str | None = None) -> Iterator[None]:
+def connect(address: str | None = None, *, early: bool = False) -> Iterator[None]:
     """Let all crews in the block share one Ray, and hand their actors on to the next that asks for the same.
 
-    Nothing starts until a crew does. `address` is a cluster's `HOST:PORT` or `auto`. Without it, this is the
-    Ray that the program or its Ray job already has, or else a local one.
+    `address` is a cluster's `HOST:PORT` or `auto`. Without it, this is the Ray that the program or its
+    Ray job already has, or else a local one. That starts with the first crew, or at once if `early`.
     """
     with _session.lock:
         if address and address != _session.address:
-            if not _session.address and _session.outlook is None:
+            if not (_session.address or _session.outlook or _session.local):
                 _session.address = address
             elif address != "auto":
                 raise ResourceError(f"cannot join {address}: this program is using another Ray")
         _session.users += 1
     try:
+        if early:
+            with _session.lock:
+                _session.prepare()
         yield
     finally:
         with _session.lock:
             _session.users -= 1
             if not _session.users:
-                _session.address = _session.outlook = None
+                _session.address = _session.outlook = _session.local = None
                 with _session.stack:
                     _session.dismiss_idle()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,14 @@ from cluster import Crew, CrewError
 from planner.flight.scenarios import fingerprints, first_rows, paper_scenarios
 from planner.inputs import Inputs
 from planner.jobs import share_out
-from planner.model import Model
 from planner.pilots import search_settings
 from planner.plan import Piece, flight_plan
 from planner.results.layout import ERRORS
 from planner.results.writer import RunWriter
 from planner.search import SearchSettings
+
+if TYPE_CHECKING:
+    from planner.model import Model
 
 STARTING = "starting (the first run compiles)"
 # When more episodes than both of these crash, the fault is not theirs, and the run ends.

@@ -5,24 +5,36 @@ from __future__ import annotations
 import logging
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
+from cluster import connect
 from cluster.session import is_ray_job
 from planner.fleet import STARTING, start_fleet
 from planner.inputs import Inputs
-from planner.model import load_model
 from planner.results.location import Place
 from planner.results.writer import RunWriter
 from planner.settings import RunSettings
 from planner.settings.fields import defaults
+
+if TYPE_CHECKING:
+    from planner.model import Model
 
 __all__ = ["run"]
 
 
 def run(settings: RunSettings) -> Place:
     """Fly every iteration that the folder lacks, and return the folder."""
-    inputs, model = Inputs(settings), load_model(settings.model)
+    inputs = Inputs(settings)
+    with connect(settings.address, early=True):
+        from planner.model import load_model  # torch loads while Ray starts
+
+        return _fly(inputs, load_model(settings.model))
+
+
+def _fly(inputs: Inputs, model: Model) -> Place:
+    settings = inputs.settings
     with open_run(inputs, model.digest) as writer:
         remaining = range(writer.finished, settings.iterations)
         if not remaining:
