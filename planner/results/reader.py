@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from planner.errors import InputError, did_you_mean
@@ -60,12 +61,18 @@ def finished_iteration(run: Place, iteration: int | None) -> int:
 def _narrowed(dataset: ds.Dataset, episodes: NDArray) -> ds.Dataset:
     """Only the rows of the sorted `episodes`. Arrow would decode every row group to find more than a few."""
 
-    def may_hold_any(group: ds.RowGroupInfo) -> bool:
-        span = group.statistics.get("episode")
-        return not span or episodes.searchsorted(span["min"]) < episodes.searchsorted(span["max"], "right")
+    def may_hold_any(span: pq.Statistics | None) -> bool:
+        if span is None or not span.has_min_max:
+            return True
+        return episodes.searchsorted(span.min) < episodes.searchsorted(span.max, "right")
 
-    groups = ((file, [g.id for g in file.row_groups if may_hold_any(g)]) for file in dataset.get_fragments())
-    files = [file.subset(row_group_ids=ids) for file, ids in groups if ids]
+    files = []
+    for file in dataset.get_fragments():
+        footer = file.metadata
+        column = footer.schema.names.index("episode")
+        spans = (footer.row_group(group).column(column).statistics for group in range(footer.num_row_groups))
+        if groups := [group for group, span in enumerate(spans) if may_hold_any(span)]:
+            files.append(file.subset(row_group_ids=groups))
     narrowed = ds.FileSystemDataset(files, dataset.schema, dataset.format, dataset.filesystem)
     return narrowed.filter(ds.field("episode").isin(episodes))
 

@@ -56,6 +56,7 @@ def test_a_density_shows_no_breach_of_a_rule_that_was_kept(plain, week):
     assert key(figure) == ["plain", "recorded pilots"]
 
 
+@pytest.mark.slow
 def test_an_animation_shows_every_aircraft(crowded, tmp_path):
     assert "other planned aircraft" in key(results.plot_flight(crowded, 0, aircraft=1))
     animation = results.animate(crowded, 0, step=400)
@@ -81,6 +82,7 @@ def test_a_flight_that_is_not_there_gets_a_message(plain):
         results.plot_flight(plain, 0, aircraft=2)
 
 
+@pytest.mark.slow
 def test_the_legs_of_a_right_hand_pattern_lie_under_its_flights(elsewhere, tmp_path):
     flights = read_flights(results.Run(elsewhere), None, range(8))
     (flight, *_) = (flight for flight in flights if flight.row["goal"] == "R2")
@@ -90,6 +92,7 @@ def test_the_legs_of_a_right_hand_pattern_lie_under_its_flights(elsewhere, tmp_p
     assert "legs of the pattern" in key(plot_flights(elsewhere, tmp_path / "flights.png"))
 
 
+@pytest.mark.slow
 def test_replayed_aircraft_are_in_every_picture(replayed, tmp_path):
     figures = [
         plot_flights(replayed, tmp_path / "flights.png"),

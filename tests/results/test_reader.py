@@ -1,4 +1,3 @@
-
 import pytest
 
 from planner.errors import InputError

@@ -53,15 +53,18 @@ def test_a_bank_is_to_the_left_also_in_a_right_hand_pattern(tmp_path):
     assert any(chosen) and chosen == pytest.approx(manoeuvres(track.path, track.wind)[:, 1], abs=0.05)
 
 
+@pytest.mark.slow
 def test_replayed_traffic_is_met_again(replayed, week, tmp_path):
     assert_flown_again(replayed, 1, data=shutil.copytree(week, tmp_path / "moved"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"search": "paper"}, {"root": "gumbel"}, {"half": True}], ids=str)
 def test_each_search_is_repeated(settings, tmp_path):
     assert_flown_again(fly(tmp_path / "run", episodes=3, sims=4, time_limit=60, **settings), 2)
 
 
+@pytest.mark.slow
 def test_a_run_at_a_url_is_flown_again(tmp_path):
     assert_flown_again(fly(f"memory://{tmp_path.name}/run", episodes=1), 0)
 

@@ -69,7 +69,9 @@ def write_report(
     if len(drawn) < len(runs):
         notices.append(f"The figures show the best {DISTINCT_LOOKS} of {len(agents)} agents.")
     if len({(run.airport, *own_rules(run).values(), run.settings.get("replace_rules")) for run in runs}) > 1:
-        notices.append("The agents differ in their rules or their airport, so a pass is not the same for all.")
+        notices.append(
+            "The agents differ in their rules or their airport, so a pass is not the same for all."
+        )
     pilots = _own_pilots(drawn, notices) if pilots is None else recorded_flights(pilots, drawn[0])
 
     differences = against_best if baseline is None else compare(runs, baseline)
