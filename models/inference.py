@@ -52,7 +52,7 @@ class PathPass:
         design = self._network.design
         self.inputs, self.outputs = design.inputs, design.outputs
         # A TCN's row costs up to a millisecond of a core, so it can afford little padding.
-        self.tile = 512 if device.type == "cuda" else 8 if design.channels > 128 else 64
+        self.tile = 512 if device.type == "cuda" else 16 if design.channels > 128 else 64
 
     def __call__(self, values: torch.Tensor, out: torch.Tensor) -> None:
         out.copy_(self._network(values))

@@ -22,6 +22,7 @@ from models.paths.network import Predictor
 from models.paths.training import Recorded, adam, descend, mean_errors, tensors
 
 DISCOUNT, DOUBT_COST, MOST_DOUBT = 0.92, 0.03, 4.0
+CRASH_WORTH = -DOUBT_COST * MOST_DOUBT / (1 - DISCOUNT)  # or a crash would be a way to escape the doubt
 POLICY_RATE, JUDGE_RATE, TARGET_RATE = 2e-4, 1e-3, 0.05
 CRITIC_WEIGHT = 0.5  # beside the cloning loss in km, which keeps the policy where the critic can be trusted
 CRITIC_HEAD_START = 200  # updates
@@ -75,7 +76,7 @@ class Adversarial:
         points = OwnFrame(seen.track).paths(offsets[:, None], self._seconds)[:, 0]
         return Hops(rows, codes.numpy(), offsets.numpy()), points.numpy()
 
-    def update(self, hops: Hops, following: Hops, met_goal: NDArray) -> float:
+    def update(self, hops: Hops, following: Hops, met_goal: NDArray, crashed: NDArray) -> float:
         """One step of each network, on the policy's own hops. Returns the discriminator's accuracy."""
         rows, codes, offsets = map(torch.from_numpy, hops)
         chosen = torch.randint(len(self._watched[0]), (len(rows),))
@@ -91,10 +92,8 @@ class Adversarial:
         with torch.no_grad():
             next_rows, next_codes = torch.from_numpy(following.rows), torch.from_numpy(following.codes)
             onward = self._slow_critic(self._describe(next_rows, self._hop(next_rows, next_codes)))
-            target = (
-                torch.where(torch.from_numpy(met_goal), 1, DISCOUNT * onward.clamp(max=1))
-                - DOUBT_COST * doubt
-            )
+            onward = torch.where(torch.from_numpy(crashed), CRASH_WORTH, DISCOUNT * onward.clamp(max=1))
+            target = torch.where(torch.from_numpy(met_goal), 1, onward) - DOUBT_COST * doubt
         descend(self._optimisers["critic"], functional.mse_loss(self._critic(ours), target))
         for slow, fast in zip(self._slow_critic.parameters(), self._critic.parameters(), strict=True):
             slow.lerp_(fast.detach(), TARGET_RATE)

@@ -31,6 +31,34 @@ def observed_tracks(states: NDArray) -> NDArray:
 
 def path_logits(world: FlightWorld, design: Design, predict: Predict, states: NDArray) -> NDArray:
     """(B, A): for each future, the inverse distances, normalised; and then their mean by its chance."""
+    seconds, count = (
+        design.seconds[design.seconds <= world.primitives.seconds],
+        design.members * design.futures,
+    )
+    # Beyond the recordings a network has learned nothing, so the aircraft is expected to hold its course.
+    onward = [states[:, s.SPEED], np.zeros(len(states)), states[:, s.CLIMB].clip(min=0)]
+    predicted = (np.array(onward, np.float32)[..., None, None] * np.float32(seconds / 1000)).repeat(
+        count, axis=2
+    )
+    chances = np.full((len(states), count), 1 / count, np.float32)
+    known = np.hypot(states[:, s.X] - design.middle_km, states[:, s.Y]) <= design.reach_km
+    if known.any():
+        futures, chances[known] = _futures(world, design, predict, states[known])
+        predicted[:, known] = _through_the_air(futures[:, :, : len(seconds)], seconds, states[known])
+
+    distance = np.full((*chances.shape, len(world.primitives)), _NEAREST_KM, np.float32)
+    for point, flown in enumerate(
+        world.primitives.offsets[:, seconds - 1].T.astype(np.float32).swapaxes(0, 1)
+    ):
+        distance += np.sqrt(sum((predicted[axis, ..., point, None] - flown[axis]) ** 2 for axis in range(3)))
+    nearness = 1 / distance
+    return np.log(((chances / nearness.sum(axis=2))[..., np.newaxis] * nearness).sum(axis=1))
+
+
+def _futures(
+    world: FlightWorld, design: Design, predict: Predict, states: NDArray
+) -> tuple[NDArray, NDArray]:
+    """The network's futures (B, K, P, 3) in x, y and height, and their chances (B, K)."""
     level = np.array([0, 0, design.level_km])
     seen = design.alone(observed_tracks(states) + level, states[:, s.WIND_X : s.WIND_Y + 1])
     if design.goals:
@@ -39,16 +67,7 @@ def path_logits(world: FlightWorld, design: Design, predict: Predict, states: ND
         others = world.nearby(states) + level
         add_nearest(seen, others, np.isfinite(others).all(axis=(2, 3)))
     futures, chances = design.predictions(predict(seen.rows()))
-
-    seconds = design.seconds[design.seconds <= world.primitives.seconds]
-    predicted = _through_the_air(futures[:, :, : len(seconds)] - level, seconds, states)
-    distance = np.full((*chances.shape, len(world.primitives)), _NEAREST_KM, np.float32)
-    for point, flown in enumerate(
-        world.primitives.offsets[:, seconds - 1].T.astype(np.float32).swapaxes(0, 1)
-    ):
-        distance += np.sqrt(sum((predicted[axis, ..., point, None] - flown[axis]) ** 2 for axis in range(3)))
-    nearness = 1 / distance
-    return np.log(((chances / nearness.sum(axis=2))[..., np.newaxis] * nearness).sum(axis=1))
+    return futures - level, chances
 
 
 def _through_the_air(paths: NDArray, seconds: NDArray, states: NDArray) -> NDArray:

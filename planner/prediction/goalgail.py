@@ -13,6 +13,7 @@ from models.paths.design import OBSERVED, Design
 from models.paths.network import Predictor
 from models.paths.training import Recorded
 from planner.data.flights import FLYING_SPEED, PASS_DEGREES, PASS_HALF_WIDTH_KM, PASS_HEIGHT_KM
+from planner.data.motion import on_the_airfield
 from planner.errors import InputError
 from planner.flight.airport import GOALS, RING_KM, RUNWAYS, Airport, sector_of
 from planner.prediction.examples import single_aircraft
@@ -20,7 +21,7 @@ from planner.prediction.windows import Windows
 
 HOP_S = 20
 """The policy flies this much of its predicted path, and then predicts again."""
-NO_GOAL = -1
+NO_GOAL, CRASHED = -1, -2
 UNTOLD_SHARE = 0.1  # of the examples to clone, so that the network can also predict without a goal
 RELABELLED_SHARE = 0.7
 ROLLOUTS, HOPS, UPDATES, BATCH, PILOT_EXAMPLES = 64, 20, 120, 128, 1000  # each round
@@ -109,7 +110,7 @@ def refine(
 def roll_out(
     learner: Adversarial, pilots: Demonstrator, rows: NDArray, explore: bool
 ) -> tuple[Hops, NDArray]:
-    """Follow the policy's own paths from `rows`: (B, HOPS + 1) hops, and the goal that each met."""
+    """Follow the policy's own paths from `rows`: (B, HOPS + 1) hops, and the goal each met, or CRASHED."""
     design, hops, met = pilots.design, [], []
     knots = np.arange(0, HOP_S + 1, design.step_s)
     between = np.maximum(1 - np.abs(np.arange(HOP_S + 1)[:, np.newaxis] - knots) / design.step_s, 0)
@@ -119,27 +120,31 @@ def roll_out(
         path = between @ np.concatenate([seen.track[:, -1:], points], axis=1)
         path[..., 2] = np.maximum(path[..., 2], design.level_km)
         hops.append(hop)
-        met.append(next_met(goals_met(path, design, pilots.airport))[0][:, 0])
+        x, y, z = np.moveaxis(path[:, 1:], -1, 0)
+        down = (z <= design.level_km) & ~on_the_airfield(x, y, pilots.airport)
+        events = np.where(down, CRASHED, goals_met(path, design, pilots.airport))
+        met.append(next_met(events)[0][:, 0])
         rows = seen._replace(track=path[:, -OBSERVED:]).rows()
     return Hops(*(np.stack(part, axis=1) for part in zip(*hops, strict=True))), np.stack(met, axis=1)
 
 
 def relabelled(
     replay: Hops, met: NDArray, design: Design, rng: np.random.Generator
-) -> tuple[Hops, Hops, NDArray]:
-    """Random hops, the next ones, and whether each met its goal, which is often the one it met later."""
+) -> tuple[Hops, Hops, NDArray, NDArray]:
+    """Random hops, the next ones, and which met their goal or crashed. The goal is often one met later."""
     rollout, at = rng.integers(len(met), size=BATCH), rng.integers(HOPS, size=BATCH)
     hops, following = (Hops(*(part[rollout, at + step] for part in replay)) for step in (0, 1))
     hindsight = next_met(met[rollout])[0][np.arange(BATCH), at]
     meant = design.situations(hops.rows).goal.argmax(axis=1)
-    goals = np.where((hindsight != NO_GOAL) & (rng.random(BATCH) < RELABELLED_SHARE), hindsight, meant)
+    goals = np.where((hindsight >= 0) & (rng.random(BATCH) < RELABELLED_SHARE), hindsight, meant)
     for rows in (hops.rows, following.rows):
         design.situations(rows).goal[:] = goals[:, np.newaxis] == np.arange(design.goals)
-    return hops, following, met[rollout, at] == goals
+    return hops, following, met[rollout, at] == goals, met[rollout, at] == CRASHED
 
 
 def _reached(learner: Adversarial, pilots: Demonstrator, rows: NDArray) -> float:
-    """The share of rollouts from `rows` that meet their goal."""
+    """The share of rollouts from `rows` that meet their goal before any crash."""
     _, met = roll_out(learner, pilots, rows, explore=False)
     meant = pilots.design.situations(rows).goal.argmax(axis=1)
-    return round(float((met == meant[:, np.newaxis]).any(axis=1).mean()), 3)
+    reached = (met == meant[:, np.newaxis]) & ((met == CRASHED).cumsum(axis=1) == 0)
+    return round(float(reached.any(axis=1).mean()), 3)

@@ -19,7 +19,7 @@ class TableSettings(WhereToRun):
     goalgail: str | Path | None = setting(None, str, "a GoalGAIL model (default: train one)", metavar="FILE")
     model: str | Path | None = setting(None, str, "our model (default: the shipped one)", metavar="FILE")
     scenarios: str | Path = setting("paper", str, "the starts: paper, random, dataset or a CSV file")
-    episodes: int = setting(200, int, "for each row of the table", within=(1, 100_000))
+    episodes: int = setting(160, int, "for each row of the table", within=(1, 100_000))
     sims: int = setting(50, int, "simulations a decision", within=(1, MOST_SIMULATIONS))
     seed: int = setting(5765, int, "of the training, the starts and the flights", within=(0, 2**63))
 

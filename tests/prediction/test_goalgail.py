@@ -42,7 +42,7 @@ def test_hindsight_relabels_a_hop_with_the_goal_that_it_met_later():
     meant, reached, when = 2, 5, 9
     met = np.where(np.arange(HOPS + 1) == when, reached, NO_GOAL)[None]
     replay = Hops(flying_east(HOPS + 1, meant)[None], np.arange(HOPS + 1)[None], np.zeros((1, HOPS + 1)))
-    hops, following, success = relabelled(replay, met, DESIGN, np.random.default_rng(0))
+    hops, following, success, _ = relabelled(replay, met, DESIGN, np.random.default_rng(0))
     goals, next_goals = (DESIGN.situations(each.rows).goal.argmax(axis=1) for each in (hops, following))
     assert (following.codes == hops.codes + 1).all() and (goals == next_goals).all()
     assert (goals[hops.codes > when] == meant).all()
@@ -64,7 +64,9 @@ def test_the_discriminator_alone_draws_the_policy_toward_the_pilots(monkeypatch)
             before, accuracy = learner.act(rows, explore=False)[1][0, -1, 1], []
             for _ in range(100):
                 hops, _ = learner.act(rows, explore=True)
-                accuracy.append(learner.update(hops, hops, np.ones(len(rows), bool)))
+                accuracy.append(
+                    learner.update(hops, hops, np.ones(len(rows), bool), np.zeros(len(rows), bool))
+                )
         assert max(accuracy) > 0.8
         assert side * (learner.act(rows, explore=False)[1][0, -1, 1] - before) > 0.01
 
