@@ -151,7 +151,7 @@ def main():
     sections = ["search", "run", "start", "growth", "techniques"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)} (default: all)")
-    parser.add_argument("--episodes", type=int, default=100_000, help="of the whole run (default: 100000)")
+    parser.add_argument("--episodes", type=int, default=50_000, help="of the whole run (default: 50000)")
     parser.add_argument("--peer-python", default=sys.executable, help="an interpreter that has mctx")
     parser.add_argument("--out", type=Path, help="a file that also gets the Markdown")
     arguments = parser.parse_args()

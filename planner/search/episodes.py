@@ -17,7 +17,7 @@ from planner.search.world import Evaluate, Step, World
 LONGEST_DETOUR = 8
 _LEAST_STATE_BYTES = 256  # a node has statistics and priors too, however small its state
 MOST_SLOTS = 1024
-MOST_STATE_BYTES = 2**26  # in one batch, which bounds its memory whatever the simulations and the states
+MOST_STATE_BYTES = 2**27  # in one batch, which bounds its memory whatever the simulations and the states
 
 
 @dataclass(frozen=True)
