@@ -5,6 +5,7 @@ from PIL import Image
 from planner import results
 from planner.errors import InputError
 from planner.flight.primitives import LIBRARIES
+from planner.refly import fly_again
 from planner.results.figures.airfield import with_gaps
 from planner.results.flown import Track, read_flight, read_flights
 from planner.results.pilots import manoeuvres
@@ -73,6 +74,17 @@ def test_a_margin_that_starts_far_off_keeps_its_detail_near_zero(tmp_path):
     figure = results.plot_flight(fly(tmp_path / "run", episodes=1, rules=[rules], time_limit=60), 0)
     figure.draw_without_rendering()
     assert [axes.get_yscale() for axes in figure.axes if "late" in axes.get_title("left")] == ["symlog"]
+
+
+@pytest.mark.slow
+def test_a_crashed_episode_is_reported_and_not_flown_again(tmp_path):
+    run = fly(tmp_path / "run", episodes=3, crashing=1)
+    assert "1 missed the goal" in results.write_report(run, tmp_path / "report.html")[1]
+    assert results.worst_flights(run)["why"][0] == "Ended in an error. KeyError: 'lost'"
+    assert "missed the goal or broke a rule" in key(plot_flights(run, tmp_path / "flights.png"))
+    assert "(error)" in results.plot_flight(run, 2).axes[0].get_title()
+    with pytest.raises(InputError, match="episode 2 crashed"):
+        fly_again(run, 2)
 
 
 def test_a_flight_that_is_not_there_gets_a_message(plain):

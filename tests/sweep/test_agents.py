@@ -93,7 +93,8 @@ def test_a_cluster_that_is_not_there_fails_no_trial(tmp_path):
 @pytest.mark.slow
 class TestOnRay:
     @pytest.fixture(scope="class", autouse=True)
-    def crew(self):
+    @classmethod
+    def crew(cls):
         with connect(), one_crew():
             yield
 

@@ -22,6 +22,7 @@ from planner.results.figures.style import (
     Picture,
     add_key,
     looks,
+    mark,
     plain,
     tidy,
 )
@@ -35,14 +36,8 @@ _MOST_RULES = 6
 _FRAMES_A_SECOND = 12
 _SO_FAR: Look = {"color": "black", "linewidth": 1.4}
 _NOW: Look = {"color": GREY, "linewidth": 1.0, "linestyle": "--"}
-_BROKEN: Look = {
-    "color": VERMILION,
-    "marker": "X",
-    "markersize": 9,
-    "linestyle": "none",
-    "markeredgecolor": "white",
-}
-_NEAREST: Look = {"color": BLUE, "marker": "D", "linestyle": "none", "markeredgecolor": "white"}
+_BROKEN = mark(VERMILION, "X", 9)
+_NEAREST = mark(BLUE, "D", 7)
 _START: Look = {"color": BLUE, "marker": "o", "markevery": [0], "linewidth": 1.8}
 
 
@@ -64,7 +59,7 @@ def plot_flight(
     height.plot(track.t, track.path[:, 2], zorder=5, **_START)
     height.set(xlabel="time (s)", ylabel="height (km)", xlim=(track.t[0] - 5, track.t[-1] + 5))
     key |= _draw_traffic(plan, height, flight)
-    height.set_ylim(bottom=0)
+    height.set_ylim(0, 1.15 * max(height.dataLim.y1, 0.1))
     for row, verdict in enumerate(verdicts.itertuples(), start=1):
         axes = tidy(right.add_subplot(len(verdicts), 1, row, sharex=height))
         axes.set(xlabel="time (s)", ylabel="margin")

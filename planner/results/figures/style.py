@@ -26,7 +26,8 @@ HALO: Look = {"size": "small", "path_effects": [withStroke(linewidth=2.5, foregr
 WIDTH = 9.0  # inches
 _DPI = 130
 
-_COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, "black")
+# Green and purple come last, because with deuteranopia both look grey.
+_COLOURS = (BLUE, VERMILION, "black", SKY, ORANGE, GREEN, PURPLE)
 _MARKERS = "os^DvPX*"
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 DISTINCT_LOOKS = len(_COLOURS)
@@ -61,6 +62,11 @@ def tidy(axes: Axes) -> Axes:
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
+
+
+def mark(colour: str, marker: str, size: float) -> Look:
+    """For one point, which stands out from the lines under it."""
+    return {"color": colour, "marker": marker, "markersize": size, "linestyle": "none", "mec": "white"}
 
 
 def looks(names: Iterable[str]) -> dict[str, Look]:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from planner.errors import InputError
 from planner.results.figures.airfield import draw_map, draw_other
-from planner.results.figures.style import BLUE, GREY, ORANGE, VERMILION, Look, Picture, add_key, tidy
+from planner.results.figures.style import BLUE, GREY, ORANGE, VERMILION, Look, Picture, add_key, mark, tidy
 from planner.results.flown import Flown
 from planner.results.runs import Run
 
@@ -20,13 +20,7 @@ __all__ = ["Decision", "plot_tree"]
 
 _MOST_ACTIONS = 8
 _FLOWN: Look = {"color": GREY, "linewidth": 1.0, "linestyle": "--"}
-_ROOT: Look = {
-    "color": VERMILION,
-    "marker": "*",
-    "markersize": 14,
-    "linestyle": "none",
-    "markeredgecolor": "white",
-}
+_ROOT = mark(VERMILION, "*", 14)
 
 
 @dataclass(frozen=True, eq=False)
