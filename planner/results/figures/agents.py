@@ -138,9 +138,8 @@ def _densities(axes: Axes, scores: dict[str, NDArray], pilots: NDArray | None, s
         else:
             axes.plot(x, density, markevery=[density.argmax()], linewidth=1.3, **styles[agent])
     below, above = np.max([[np.mean(v < edges[0]), np.mean(v > edges[-1])] for v in filled], axis=0)
-    for share, side, words in ((below, "left", "← up to {:.0%}"), (above, "right", "up to {:.0%} →")):
-        if share >= 0.005:
-            axes.set_title(words.format(share), loc=side, size="small")
+    axes.set_title(f"← up to {below:.0%}" * int(below > 0.005), loc="left", size="small")
+    axes.set_title(f"up to {above:.0%} →" * int(above > 0.005), loc="right", size="small")
     axes.set_ylim(bottom=0)
     axes.xaxis.set_major_locator(MaxNLocator(4))
 

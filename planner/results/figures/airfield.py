@@ -47,7 +47,7 @@ def draw_paths(
     axes: Axes, bundles: Mapping[str, Paths], view: Callable[[NDArray], NDArray]
 ) -> dict[str, Any]:
     """Paths that are `RECORDED`, `PASSED` or `FAILED`. `view` turns each into (T, 2) points on the axes."""
-    key = {}
+    key: dict[str, Any] = {}
     for label, paths in bundles.items():
         lines, look = list(map(view, paths)), _BUNDLES[label]
         opacity = float(np.clip(12 / max(len(lines), 1), 0.6 if label == FAILED else 0.28, 0.9))

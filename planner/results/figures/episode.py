@@ -123,7 +123,8 @@ def animate(run: Source, episode: int, iteration: int | None = None, step: int =
 
 def _draw_traffic(plan: Axes, height: Axes, flight: Flown) -> dict[str, Any]:
     """The other aircraft. Dots show where all were when one came nearest."""
-    key, track, now = {}, flight.track, nearest_second(flight)
+    key: dict[str, Any] = {}
+    track, now = flight.track, nearest_second(flight)
     for other in flight.others:
         key |= draw_other(plan, other, other.path[:, :2], now)
         draw_other(height, other, _heights(other))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -20,7 +22,7 @@ from planner.results.figures.airfield import (
     draw_runway,
 )
 from planner.results.figures.style import HALO, Picture, add_key, tidy
-from planner.results.flown import sample, sample_flights
+from planner.results.flown import Flown, sample, sample_flights
 from planner.results.pilots import Pilots, recorded_flights
 from planner.results.rules import legs
 from planner.results.runs import Run, Source, as_run
@@ -53,7 +55,7 @@ def plot_pattern(run: Source, pilots: Pilots = None, iteration: int | None = Non
         for axes, columns in ((tidy(plan), [0, 1]), (tidy(profile), [0, 2])):
             view = itemgetter(np.s_[:, columns])
             key |= draw_paths(axes, paths, view)
-            key |= draw_replayed(axes, shown, lambda f, path, view=view: view(_turned(run, f.runway, path)))
+            key |= draw_replayed(axes, shown, partial(_viewed, run, view))
             key |= draw_runway(axes, run)
         key |= _draw_legs(plan, profile, run, {f.runway for f in shown}) if arrives else {}
         middle = run.airport.runway_km / 2
@@ -71,6 +73,10 @@ def plot_pattern(run: Source, pilots: Pilots = None, iteration: int | None = Non
 
 def _turned(run: Run, runway: str, path: NDArray) -> NDArray:
     return np.column_stack([*run.airport.end(runway).frame(path[:, 0], path[:, 1]), path[:, 2]])
+
+
+def _viewed(run: Run, view: Callable[[NDArray], NDArray], flight: Flown, path: NDArray) -> NDArray:
+    return view(_turned(run, flight.runway, path))
 
 
 def _draw_legs(plan: Axes, profile: Axes, run: Run, runways: set[str]) -> dict[str, Any]:
