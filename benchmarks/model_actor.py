@@ -2,7 +2,7 @@
 
     python benchmarks/model_actor.py [passes] [requests]
 
-`passes` serves callers over the actor's own link, and needs no Ray: NumPy, numba and torch will do.
+`passes` serves callers over the actor's own link, and needs no Ray: torch, numba and platformdirs will do.
 `requests` compares that link with plain Ray calls, on the CPU. It is left out where Ray is missing.
 """
 

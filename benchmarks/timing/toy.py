@@ -13,7 +13,7 @@ import numpy as np
 FEATURES, HIDDEN, ACTIONS = 32, (128, 128), 30
 DISCOUNT = 0.99
 BATCHES = (1, 4, 16, 64, 256, 1024, 4096)
-PAST_THE_BEST = 0.9  # of the best rate so far; larger batches are then not tried, as mctx takes minutes
+PAST_THE_BEST = 0.8  # of the best rate so far; larger batches are then not tried, as mctx takes minutes
 LEAST_SECONDS = 0.7  # of calls at each batch size
 
 _rng = np.random.default_rng(0)
