@@ -29,7 +29,8 @@ def row(action):
 def page():
     lines, run_rows = [PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK], []
     for command in commands(build_parser()):
-        rows = [row(action) for action in command._actions if action.dest != "help"]
+        positionals, options, *groups = command._action_groups
+        rows = [row(action) for action in positionals._group_actions + options._group_actions[1:]]
         lines += ["", f"### {command.prog}", ""]
         if command.prog == "planner run":
             run_rows = rows
@@ -37,6 +38,9 @@ def page():
             lines += ["It takes the flags of `planner run`, and these.", ""]
             rows = [each for each in rows if each not in run_rows]
         lines += ["| Argument | Meaning |", "|---|---|", *rows]
+        for group in groups:
+            flags = ", ".join(f"`{action.option_strings[0]}`" for action in group._group_actions)
+            lines.append(f"| {flags} | {group.title} |")
     return "\n".join(lines) + "\n"
 
 
