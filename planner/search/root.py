@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from models.compiled import compiled
 from planner.search.priors import softmax
 from planner.search.settings import SearchSettings
 from planner.search.snapshot import Snapshot, Watch
@@ -145,12 +146,28 @@ def _best(scores: NDArray, candidates: NDArray, count: int) -> NDArray:
 def _completed_q_bonus(trees: Trees) -> NDArray:
     """What the search adds to each logit. An untried action gets the root's estimated value."""
     visits, q = trees.root_statistics()
-    tried_prior = np.where(visits > 0, trees.root_priors + 1e-30, 0)
-    tried_mean = (tried_prior * q).sum(axis=1) / tried_prior.sum(axis=1)
-    total = visits.sum(axis=1)
-    root_value = (trees.root_values + total * tried_mean) / (1 + total)
-    completed = np.where(visits > 0, q, root_value[:, None])
-    return (VISIT_OFFSET + visits.max(axis=1, keepdims=True)) * VALUE_SCALE * _normalised(completed)
+    _turn_into_bonus(q, visits, trees.root_priors, trees.root_values)
+    return q
+
+
+@compiled
+def _turn_into_bonus(all_q: NDArray, all_visits: NDArray, priors: NDArray, values: NDArray) -> None:
+    for row in range(len(all_q)):
+        q, visits = all_q[row], all_visits[row]
+        tried_prior = weighted_q = total = most = 0.0
+        for action in range(len(q)):
+            if visits[action]:
+                prior = priors[row, action] + 1e-30
+                tried_prior, weighted_q = tried_prior + prior, weighted_q + prior * q[action]
+                total, most = total + visits[action], max(most, visits[action])
+        untried_q = (values[row] + total * (weighted_q / tried_prior)) / (1 + total)
+        lowest, highest = np.inf, -np.inf
+        for action in range(len(q)):
+            q[action] = q[action] if visits[action] else untried_q
+            lowest, highest = min(lowest, q[action]), max(highest, q[action])
+        scale = (VISIT_OFFSET + most) * VALUE_SCALE / max(highest - lowest, 1e-30)
+        for action in range(len(q)):
+            q[action] = scale * (q[action] - lowest)
 
 
 def _normalised(values: NDArray) -> NDArray:

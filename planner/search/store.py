@@ -10,9 +10,12 @@ class Store:
     """Room for `size` entries, each a state like those of `states` (batch, S) with its A priors."""
 
     def __init__(self, size: int, states: NDArray, actions: int, with_bonuses: bool) -> None:
-        self.states = np.empty((size, *states.shape[1:]), states.dtype)
-        self.priors = np.empty((size, actions), np.float32)
-        self.bonuses = np.empty_like(self.priors) if with_bonuses else None
+        # One block, which malloc keeps for the next store. Several go back to the system, and fault in again.
+        split, numbers = size * states[:1].nbytes // 4 + 1, (1 + with_bonuses) * size * actions
+        block = np.empty(split + numbers, np.float32)
+        self.states = np.ndarray((size, *states.shape[1:]), states.dtype, block.data)
+        tables = block[split:].reshape(1 + with_bonuses, size, actions)
+        self.priors, self.bonuses = tables[0], tables[1] if with_bonuses else None
         self.free = np.arange(size, dtype=np.int32)
         """The empty entries. The lowest are used first, so memory that is never needed is never touched."""
 
