@@ -14,7 +14,7 @@ FEATURES, HIDDEN, ACTIONS = 32, (128, 128), 30
 DISCOUNT = 0.99
 BATCHES = (1, 4, 16, 64, 256, 1024, 4096)
 PAST_THE_BEST = 0.8  # of the best rate so far; larger batches are then not tried, as mctx takes minutes
-LEAST_SECONDS = 0.7  # of calls at each batch size
+TRIAL_SECONDS, BEST_SECONDS = 0.6, 2.0  # of calls at each batch size, and then at the best
 
 _rng = np.random.default_rng(0)
 LAYERS = [
@@ -30,12 +30,13 @@ def best_batch(call, work):
     """The best rate of `call(states)`, which does `work` things for each state, and the batch that has it."""
     rates = {}
     for batch in BATCHES:
-        rates[batch] = batch * work / _least_seconds(call, STARTS[:batch])
+        rates[batch] = batch * work / _least_seconds(call, STARTS[:batch], TRIAL_SECONDS)
         print(f"  batch {batch}: {rates[batch]:,.0f} a second", file=sys.stderr)
         if rates[batch] < PAST_THE_BEST * max(rates.values()):
             break
     best = max(rates, key=rates.get)
-    return {"rate": rates[best], "batch": best}
+    again = best * work / _least_seconds(call, STARTS[:best], BEST_SECONDS)
+    return {"rate": max(rates[best], again), "batch": best}
 
 
 def report(search, parents_of, simulations):
@@ -53,10 +54,10 @@ def mean_depth(parents):
     return depths[parents >= 0].mean()
 
 
-def _least_seconds(call, states):
+def _least_seconds(call, states, for_seconds):
     """In processor time, which other work disturbs less than the clock. The first call may compile."""
     seconds = []
-    while sum(seconds[1:]) < LEAST_SECONDS:
+    while sum(seconds[1:]) < for_seconds:
         start = time.process_time()
         call(states)
         seconds.append(time.process_time() - start)
