@@ -74,7 +74,7 @@ class PathPilot:
 
 
 class Remembering:
-    """An evaluator that keeps its last answers. The next move's tree grows much of this one's again."""
+    """An evaluator that keeps its last answers, because flights from one start meet the same states."""
 
     def __init__(self, evaluate: Evaluate) -> None:
         self._evaluate = evaluate

@@ -51,6 +51,14 @@ def test_the_prior_is_the_inverse_distance_from_the_predicted_path(library, goal
         assert prior.argmax() == action
 
 
+@pytest.mark.parametrize(("last", "next_"), [((70, 15, 500), (70, 0, 500)), ((90, -7, -500), (90, 0, 0))])
+def test_beyond_the_recordings_the_course_is_held_and_no_network_is_asked(last, next_):
+    world = make_world(library="paper")
+    state = world.step(windy_start(world), np.array([world.primitives.manoeuvres.index(last)])).states
+    logits = path_logits(world, replace(DESIGN, reach_km=2), None, state)
+    assert world.primitives.manoeuvres[logits.argmax()] == next_
+
+
 def test_the_network_observes_the_seconds_that_were_flown():
     world = make_world(library="paper")
     state, actions = windy_start(world), np.arange(len(world.primitives))

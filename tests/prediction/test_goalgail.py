@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,16 @@ from models.paths.network import Predictor
 from models.paths.training import Recorded, repeatable
 from planner.flight.airport import GOALS, KBTP
 from planner.model import load_model
-from planner.prediction.goalgail import HOP_S, HOPS, NO_GOAL, RELABELLED_SHARE, goals_met, relabelled
+from planner.prediction.goalgail import (
+    CRASHED,
+    HOP_S,
+    HOPS,
+    NO_GOAL,
+    RELABELLED_SHARE,
+    goals_met,
+    relabelled,
+    roll_out,
+)
 from tests.data.synthetic import arrival, overflight, place
 from tests.prediction.tiny import model_file
 
@@ -49,6 +60,18 @@ def test_hindsight_relabels_a_hop_with_the_goal_that_it_met_later():
     assert (goals[hops.codes <= when] == reached).mean() == pytest.approx(RELABELLED_SHARE, abs=0.15)
     assert success.any() and (success == ((hops.codes == when) & (goals == reached))).all()
     assert (DESIGN.situations(replay.rows[0]).goal.argmax(axis=1) == meant).all()
+
+
+def test_a_rollout_that_sinks_to_the_ground_crashes_only_off_the_airfield():
+    class Sinking:
+        def act(self, rows, explore):
+            now = DESIGN.situations(rows).track[:, -1:]
+            return Hops(rows, rows, rows), now + np.arange(5, HOP_S + 1, 5)[:, None] * [0.001, 0, -0.004]
+
+    track = np.array([[[0.5, 0, 0.1]], [[0.5, 2, 0.1]]]).repeat(OBSERVED, axis=1)
+    pilots = SimpleNamespace(design=DESIGN, airport=KBTP)
+    _, met = roll_out(Sinking(), pilots, DESIGN.alone(track, np.zeros((2, 2))).rows(), explore=False)
+    assert met[:, :2].tolist() == [[NO_GOAL, NO_GOAL], [NO_GOAL, CRASHED]]
 
 
 def test_the_discriminator_alone_draws_the_policy_toward_the_pilots(monkeypatch):
