@@ -47,7 +47,7 @@ def start_ray(folder: str) -> object:
             """Even with no dashboard, that server is slow to start and asks clouds where it runs."""
 
     # As if the dashboard's packages were missing: with them, Ray's agent takes a second more to start.
-    utils.get_dashboard_dependency_error = ImportError  # type: ignore[assignment]
+    utils.get_dashboard_dependency_error = ImportError
     cores = local_cores()
     ensure_token_if_auth_enabled()
     settings = RayParams(
