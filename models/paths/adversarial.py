@@ -24,7 +24,7 @@ from models.paths.training import Recorded, adam, descend, mean_errors, tensors
 DISCOUNT, DOUBT_COST, MOST_DOUBT = 0.92, 0.03, 4.0
 CRASH_WORTH = -DOUBT_COST * MOST_DOUBT / (1 - DISCOUNT)  # or a crash would be a way to escape the doubt
 POLICY_RATE, JUDGE_RATE, TARGET_RATE = 2e-4, 1e-3, 0.05
-CRITIC_WEIGHT = 0.5  # beside the cloning loss in km, which keeps the policy where the critic can be trusted
+CRITIC_WEIGHT = 0.15  # beside the cloning loss in km, which keeps the policy where the critic is right
 CRITIC_HEAD_START = 200  # updates
 HOP_KM = (0.1, 0.2, 0.04)  # the usual size of a hop's last offset, ahead, aside and up
 EXPLORATION = 0.5  # of that

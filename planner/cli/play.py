@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -60,7 +61,7 @@ IDLE: dict[str, dict[str, Any]] = {
         **{"cvae_hidden": 128, "cvae_channel_size": 128, "cvae_layers": 2},
     },
 }
-_OUR_WORDS = {"--out": "--checkpoint", "--resume": "--load_episodes True"}
+_THEIR_FLAGS = {"--out": "--checkpoint", "--resume": "--load_episodes True"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -82,7 +83,9 @@ def execute(arguments: argparse.Namespace) -> int:
     try:
         out = run(settings)
     except InputError as error:
-        raise InputError(" ".join(_OUR_WORDS.get(word, word) for word in str(error).split(" "))) from None
+        raise InputError(
+            re.sub(r"--(out|resume)\b", lambda flag: _THEIR_FLAGS[flag[0]], str(error))
+        ) from None
     show_ending(out, argparse.Namespace(plot=getattr(arguments, "plot", False), json=arguments.json))
     return 0
 

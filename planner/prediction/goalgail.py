@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ NO_GOAL, CRASHED = -1, -2
 UNTOLD_SHARE = 0.1  # of the examples to clone, so that the network can also predict without a goal
 RELABELLED_SHARE = 0.7
 ROLLOUTS, HOPS, UPDATES, BATCH, PILOT_EXAMPLES = 64, 20, 120, 128, 1000  # each round
-TRIAL_ROLLOUTS = 192
+TRIAL_ROLLOUTS, TRIAL_EVERY = 192, 2  # rounds
 
 
 def goals_met(paths: NDArray, design: Design, airport: Airport) -> NDArray:
@@ -85,12 +86,16 @@ class Demonstrator:
 def refine(
     predictor: Predictor, pilots: Demonstrator, rounds: int, rng: np.random.Generator
 ) -> dict[str, Any]:
-    """Train a cloned predictor against a discriminator. Returns what came of it, for the model's card."""
+    """Train a cloned predictor against a discriminator. Returns what came of it, for the model's card.
+
+    A policy can learn to fool its critic and get worse, so the round that reaches most goals is kept.
+    """
     if not rounds:
         return {"rounds": 0}
     learner, trial = Adversarial(predictor, HOP_S), pilots.draw(TRIAL_ROLLOUTS, rng, untold=0).rows
     before, flown, met = _reached(learner, pilots, trial), [], []
-    for _ in trange(rounds, desc="adversarial", unit="round", disable=None, leave=False):
+    trials, decoders = {}, {}
+    for number in trange(1, rounds + 1, desc="adversarial", unit="round", disable=None, leave=False):
         learner.watch(pilots.draw(PILOT_EXAMPLES, rng))
         hops, goals = roll_out(learner, pilots, pilots.draw(ROLLOUTS, rng, untold=0).rows, explore=True)
         flown.append(hops)
@@ -99,11 +104,18 @@ def refine(
         accuracy = [
             learner.update(*relabelled(replay, replay_met, pilots.design, rng)) for _ in range(UPDATES)
         ]
+        if number % TRIAL_EVERY == 0 or number == rounds:
+            trials[number] = _reached(learner, pilots, trial)
+            decoders[number] = deepcopy(predictor.decoder.state_dict())
+    kept = max(reversed(trials), key=trials.__getitem__)
+    predictor.decoder.load_state_dict(decoders[kept])
     return {
         "rounds": rounds,
+        "round_kept": kept,
         "discriminator_accuracy": round(float(np.mean(accuracy)), 3),
         "goals_reached_cloned": before,
-        "goals_reached": _reached(learner, pilots, trial),
+        "goals_reached": trials[kept],
+        "goals_reached_by_round": list(trials.values()),
     }
 
 

@@ -24,7 +24,7 @@ def crew():
     ("kind", "search"), [("tcn", "paper"), ("goalgail", "paper"), ("social", "standard")]
 )
 def test_the_model_actor_serves_a_path_model_in_batches(kind, search, tmp_path):
-    settings = {"model": model_file(kind), "search": search, "sims": 4, "episodes": 12, "time_limit": 60}
+    settings = {"model": model_file(kind), "search": search, "sims": 4, "episodes": 32, "time_limit": 60}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
     report = json.loads(succeed("run", *flags, "--inference", "actor", "--out", tmp_path / "ray", "--json"))
     assert report["inference"] == "actor" and report["batch_rows"] > 4

@@ -10,6 +10,7 @@ from models.paths.network import Predictor
 from models.paths.training import Recorded, repeatable
 from planner.flight.airport import GOALS, KBTP
 from planner.model import load_model
+from planner.prediction import goalgail
 from planner.prediction.goalgail import (
     CRASHED,
     HOP_S,
@@ -21,7 +22,7 @@ from planner.prediction.goalgail import (
     roll_out,
 )
 from tests.data.synthetic import arrival, overflight, place
-from tests.prediction.tiny import model_file
+from tests.prediction.tiny import model_file, train, week
 
 DESIGN = Design(step_s=5, goals=len(GOALS), depth=1, width=16, middle_km=0.725, reach_km=4.5)
 
@@ -92,6 +93,16 @@ def test_the_discriminator_alone_draws_the_policy_toward_the_pilots(monkeypatch)
                 )
         assert max(accuracy) > 0.8
         assert side * (learner.act(rows, explore=False)[1][0, -1, 1] - before) > 0.01
+
+
+def test_the_round_that_reaches_most_goals_is_kept(monkeypatch, tmp_path):
+    def trained(rounds):
+        shares = iter([0.9, 0.5, 0.2])  # the cloned policy's, and then every second round's
+        monkeypatch.setattr(goalgail, "_reached", lambda *_: next(shares))
+        return load_model(train("goalgail", week(), tmp_path / "model.pt", "--rounds", rounds))
+
+    short, long = trained(2), trained(4)
+    assert (long.digest, long.card["round_kept"], long.card["goals_reached"]) == (short.digest, 2, 0.5)
 
 
 def test_the_card_reports_on_the_adversarial_rounds():
