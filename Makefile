@@ -4,6 +4,8 @@ PYTHON ?= python3
 DATA ?= data/7days1
 
 BIN := .venv/bin
+# A file's tests share their Ray, so they stay in one process.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 INSTALLED := .venv/.installed
 MODEL_RUN := runs/model-$(notdir $(abspath $(DATA)))
 
@@ -14,10 +16,10 @@ run: $(INSTALLED)
 	$(BIN)/planner run --plot --out runs/$$(date +%Y%m%d-%H%M%S)-$$$$
 
 test: $(INSTALLED)
-	$(BIN)/pytest -m 'not slow'
+	$(PYTEST) -m 'not slow'
 
 test-slow: $(INSTALLED)
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -67,7 +67,7 @@ def main():
         print(f"{table}: {len(sizes)} files, {sum(sizes):,.0f} MB, the largest {max(sizes):.1f} MB")
     print("pandas, all episodes:", timed(lambda: len(pd.read_parquet(out / "episodes"))))
     paths = duckdb.read_parquet(str(out / "trajectories/*/*.parquet"))
-    print("DuckDB, all heights:", timed(lambda: paths.aggregate("count(*), avg(height)").fetchone()[0]))
+    print("DuckDB, all heights:", timed(lambda: paths.aggregate("count(*), avg(height)").fetchall()[0][0]))
     print("DuckDB, one flight:", timed(lambda: len(paths.filter(f"episode = {episodes // 2}").fetchall())))
 
 

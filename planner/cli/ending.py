@@ -40,9 +40,10 @@ def show_ending(run: Any, arguments: argparse.Namespace) -> None:
         print(json.dumps(report))
         return
     print(format_summary(summary))
+    speed = f", {totals.simulations_per_second:,.0f} simulations a second" if totals.simulations else ""
     print(
         f"Iteration {iteration}: {totals.episodes:,} episodes from {totals.distinct_starts:,} distinct "
-        f"starts in {totals.seconds:.1f} s, {totals.simulations_per_second:,.0f} simulations a second."
+        f"starts in {totals.seconds:.1f} s{speed}."
     )
     if "limit" in totals:  # the first release did not record it
         print(_load(totals))

@@ -2,22 +2,18 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any
+
+from planner.plan import FlightPlan
 
 
 @dataclass(frozen=True)
-class CrashingPlan:
-    plan: Any
+class CrashingPlan(FlightPlan):
     raising: frozenset = frozenset()
     dying: frozenset = frozenset()
-
-    @property
-    def model(self):
-        return self.plan.model
 
     def fly(self, scenarios, predict, first):
         if self.raising & set(scenarios["episode"]):
             raise ZeroDivisionError("no lift")
         if self.dying & set(scenarios["episode"]):
             os._exit(1)
-        return self.plan.fly(scenarios, predict, first)
+        return super().fly(scenarios, predict, first)

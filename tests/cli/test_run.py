@@ -216,7 +216,7 @@ def test_resuming_keeps_what_was_flown_and_ends_as_an_unbroken_run(first, tmp_pa
 
 def crash(monkeypatch, **episodes):
     monkeypatch.setattr(
-        "planner.fleet.flight_plan", lambda *given: CrashingPlan(flight_plan(*given), **episodes)
+        "planner.fleet.flight_plan", lambda *given: CrashingPlan(**vars(flight_plan(*given)), **episodes)
     )
 
 

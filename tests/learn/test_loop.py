@@ -70,9 +70,10 @@ def assert_same_optimiser(ours, theirs):
 def assert_same_result(run, other):
     """Every byte is the same, but for timings and the checkpoint's encoding."""
     apart = ["iterations", "training.csv", "checkpoint.pt", "run.json"]
+    timed = ["seconds", "queue_wait_ms", "workers_busy", "model_busy", "driver_busy", "limit"]
     assert contents(run, without=apart) == contents(other, without=apart)
     for read in (
-        lambda run: pd.read_parquet(run / "iterations").drop(columns="seconds"),
+        lambda run: pd.read_parquet(run / "iterations").drop(columns=timed),
         lambda run: pd.read_csv(run / "training.csv", dtype=str),
     ):
         ours, theirs = (read(each).drop(columns="simulations_per_second") for each in (run, other))
