@@ -94,7 +94,8 @@ def survive(cluster, kinds, rng):
     episodes = pd.read_parquet(victim.folder / "episodes")
     assert episodes["episode"].tolist() == iterations * list(range(EPISODES))
     timed = ["iterations", "run.json"]
-    assert contents(victim.folder, timed) == contents(cluster.head.home / "unbroken", timed)
+    broken, unbroken = (contents(run, timed) for run in (victim.folder, cluster.head.home / "unbroken"))
+    assert broken == unbroken, sorted({name for name, _ in broken.items() ^ unbroken.items()})
     return victim
 
 
