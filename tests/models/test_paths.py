@@ -122,6 +122,7 @@ def fork(design, rng, count=32):
     )
 
 
+@pytest.mark.slow
 def test_two_heads_learn_both_branches_of_a_fork_and_their_chances():
     design, rng = Design(step_s=10, depth=1, width=32, futures=2), np.random.default_rng(0)
     forked = network(design)

@@ -43,6 +43,7 @@ def test_a_blind_search_ignores_a_rule_that_is_still_scored(search, tmp_path):
 
 @pytest.mark.parametrize("search", ["standard", "paper"])
 @pytest.mark.parametrize("kind", ["tcn", "goalgail", "social"])
+@pytest.mark.slow
 def test_a_path_model_keeps_a_rule_that_it_has_never_seen(kind, search, tmp_path):
     (rules := tmp_path / "own.stl").write_text("F(height >= 0.4)")
     (starts := tmp_path / "one.csv").write_text("x,y,height,heading,goal\n0,8,0.3,-90,R1\n")

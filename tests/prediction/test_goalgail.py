@@ -75,6 +75,7 @@ def test_a_rollout_that_sinks_to_the_ground_crashes_only_off_the_airfield():
     assert met[:, :2].tolist() == [[NO_GOAL, NO_GOAL], [NO_GOAL, CRASHED]]
 
 
+@pytest.mark.slow
 def test_the_discriminator_alone_draws_the_policy_toward_the_pilots(monkeypatch):
     """Cloning is switched off, and every hop meets its goal, so nothing else can move the policy."""
     monkeypatch.setattr(adversarial, "mean_errors", lambda offsets, *_: 0 * offsets)

@@ -29,6 +29,7 @@ def test_a_model_depends_on_the_train_split_and_the_seed_alone(kind, tmp_path):
     assert train(kind, copy, tmp_path / "again.pt").read_bytes() == model_file(kind).read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "flags"), [("tcn", []), ("social", ["--members", 1])])
 def test_a_little_training_beats_constant_velocity(kind, flags, tmp_path):
     model = load_model(train(kind, week(), tmp_path / "model.pt", "--steps", 100, *flags))
