@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from typing import Any
 
@@ -16,8 +16,10 @@ from cluster import link
 from cluster.errors import CrewError
 from cluster.failure import Failure
 from cluster.load import Meter
+from cluster.tickets import Begun, Divisible
 
 ITEMS_AHEAD = 2  # a job pauses when the driver has this many of its items still to take
+SENDING_SECONDS = 0.05  # Ray sends an item in the background, so a crash at once could lose it
 UNREACHABLE_SECONDS = 120  # longer than Ray takes to tell the driver of a lost node
 MOST_MODELS_TRIED = 6  # with one request, which must then be what kills them
 
@@ -66,11 +68,14 @@ class EpisodeActor:
             self._model = serial, address
 
     @ray.method(_generator_backpressure_num_objects=ITEMS_AHEAD)
-    def work(self, run: int, pickled_job: bytes, skip: int, weights: list[Any]) -> Iterator[bytes]:
+    def work(
+        self, run: int, pickled_job: bytes, skip: int, again: bool, weights: list[Any]
+    ) -> Iterator[bytes]:
         """The job's items after the first `skip`, each with the actor's usage since the last.
 
         They are pickled, so that the driver owns copies, which pin nothing in the object store.
-        `weights` holds a reference to them if this actor is to run the network itself.
+        `again` says that the job has failed before. `weights` holds a reference to them if this actor is
+        to run the network itself.
         """
 
         def check() -> None:
@@ -92,6 +97,12 @@ class EpisodeActor:
             try:
                 check()
                 job, server = self._load(pickled_job, weights)
+                if again:
+                    with suppress(Exception):  # the job itself will show what is wrong
+                        if isinstance(job, Divisible):
+                            job.rehearse(predict)
+                    yield cloudpickle.dumps((Begun(), self._meter.take()))
+                    time.sleep(SENDING_SECONDS)
                 for item in islice(job(predict), skip, None):
                     message = cloudpickle.dumps((item, self._meter.take()))
                     with self._meter.working(-1):

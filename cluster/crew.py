@@ -18,7 +18,7 @@ from cluster.failure import Failure
 from cluster.link import Predict
 from cluster.load import Load
 from cluster.session import connect, staffed
-from cluster.tickets import Backlog, Ticket
+from cluster.tickets import Backlog, Begun, Ticket
 
 if TYPE_CHECKING:
     from cluster.pool import Member
@@ -173,7 +173,8 @@ class Crew:
             if loads[worker] > staff.jobs_per_actor:
                 break
             job = cloudpickle.dumps(backlog.take().job)
-            stream = worker.actor.work.remote(staff.run, job, ticket.delivered, staff.own_weights())
+            again = ticket.failures > 0
+            stream = worker.actor.work.remote(staff.run, job, ticket.delivered, again, staff.own_weights())
             self._streams[stream] = ticket, worker
         return bool(self._streams or backlog.first())
 
@@ -200,8 +201,11 @@ class Crew:
         if isinstance(item, Failure):
             yield from backlog.take_back(ticket, item.error(), worker.node.id, died=False)
             return
-        ticket.deliver()
         self._streams[stream] = ticket, worker
+        if isinstance(item, Begun):
+            ticket.begun = True
+            return
+        ticket.deliver()
         self._load.nodes.add(worker.node.id)
         yield item
 

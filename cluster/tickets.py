@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from cluster.errors import CrewError
@@ -15,6 +15,7 @@ Job = Callable[[Predict], Iterable[Any]]
 
 DIVIDE_AFTER = 2  # failures in a row; one is more likely the machine's fault than the job's
 GIVE_UP_AFTER = 4
+MOST_FALSE_STARTS = 40  # in a row; deaths of actors that had not begun the job, and so are not its fault
 
 
 class Divisible(ABC):
@@ -22,6 +23,9 @@ class Divisible(ABC):
 
     @abstractmethod
     def __call__(self, predict: Predict) -> Iterable[Any]: ...
+
+    def rehearse(self, predict: Predict) -> None:  # noqa: B027
+        """Before another try, do a little work that is known to be safe, and that loads all the job needs."""
 
     @abstractmethod
     def after(self, items: int) -> Self | None:
@@ -36,6 +40,10 @@ class Divisible(ABC):
         """The item that stands for this smallest job. Raise to end the run instead."""
 
 
+class Begun:
+    """Sent when a job that has failed before is about to run. Only from then on is a death its fault."""
+
+
 @dataclass(eq=False)
 class Ticket:
     job: Job
@@ -44,6 +52,8 @@ class Ticket:
     failures: int = 0
     """Since its last item."""
     failed_on: str | None = None
+    begun: bool = False
+    false_starts: int = 0
 
     def deliver(self) -> None:
         self.delivered, self.failures = self.delivered + 1, 0
@@ -68,7 +78,11 @@ class Backlog:
         job, failures = ticket.job, ticket.failures + 1
         if not died and (isinstance(error, CrewError) or not isinstance(job, Divisible)):
             raise error
-        if not isinstance(job, Divisible):
+        if died and ticket.failures and not ticket.begun:
+            if ticket.false_starts >= MOST_FALSE_STARTS:
+                raise CrewError(f"{MOST_FALSE_STARTS} workers in a row were lost before they began a job")
+            self._tickets.appendleft(replace(ticket, failed_on=node, false_starts=ticket.false_starts + 1))
+        elif not isinstance(job, Divisible):
             if failures >= GIVE_UP_AFTER:
                 raise CrewError(f"a job failed {failures} times in a row: {error}") from error
             self._tickets.appendleft(Ticket(job, ticket.delivered, failures, node))

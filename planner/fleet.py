@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from cluster import Crew, CrewError
-from planner.flight.scenarios import fingerprints, first_rows, paper_scenarios
+from planner.flight.scenarios import fingerprints, first_rows
 from planner.inputs import Inputs
-from planner.jobs import share_out
+from planner.jobs import share_out, warm_up_scenarios, warm_up_search
 from planner.pilots import search_settings
 from planner.plan import Piece, flight_plan
 from planner.results.layout import ERRORS
@@ -44,9 +44,8 @@ class Fleet:
 
     def warm_up(self) -> None:
         """Have every actor load or compile its code, so that an iteration's time is that of its flights."""
-        scenarios = paper_scenarios(self._crew.workers, np.random.default_rng(0), self._inputs.airport)
-        search = SearchSettings(simulations=min(self._inputs.settings.sims, 1))
-        deque(self.fly(self._served, scenarios.assign(seed=0), search), maxlen=0)
+        scenarios = warm_up_scenarios(self._crew.workers, self._inputs.airport)
+        deque(self.fly(self._served, scenarios, warm_up_search(self._inputs.settings.sims)), maxlen=0)
 
     def fly(
         self, model: Model, scenarios: pd.DataFrame, search: SearchSettings, keep_played: bool = False

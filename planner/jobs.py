@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from cluster import Crew, Divisible
 from cluster.link import Predict
 from planner.errors import InputError
-from planner.flight.scenarios import first_rows
+from planner.flight.airport import Airport
+from planner.flight.scenarios import first_rows, paper_scenarios
 from planner.plan import PIECE_EPISODES, FlightPlan, Piece
 from planner.results.crashed import crash_tables
+from planner.search import SearchSettings
 
 JOB_FLIGHTS = 8192  # long enough that the emptying of its batch at the end costs little
 FULL_BATCH = 256  # with fewer trees than this, a second batch in flight costs more than it saves
@@ -35,6 +39,10 @@ class FlightJob(Divisible):
         if self.first % 2:
             self.plan.compile_later_stages(self.scenarios.iloc[:1])
         return self.plan.fly(self.scenarios, predict, self.first)
+
+    def rehearse(self, predict: Predict) -> None:
+        plan = replace(self.plan, search=warm_up_search(self.plan.search.simulations))
+        deque(plan.fly(warm_up_scenarios(1, plan.world.airport), predict, 0), maxlen=0)
 
     @property
     def episodes(self) -> int:
@@ -59,6 +67,15 @@ class FlightJob(Divisible):
         if isinstance(error, InputError):
             raise error
         return Piece(self.first, 1, crash_tables(self.scenarios, self.plan.model, error), [])
+
+
+def warm_up_scenarios(count: int, airport: Airport) -> pd.DataFrame:
+    return paper_scenarios(count, np.random.default_rng(0), airport).assign(seed=0)
+
+
+def warm_up_search(simulations: int) -> SearchSettings:
+    """The cheapest search that needs the same compiled code."""
+    return SearchSettings(simulations=min(simulations, 1))
 
 
 def share_out(

@@ -14,6 +14,7 @@ import pytest
 from cluster import Crew, CrewError, ResourceError, connect
 from cluster.local import local_ray
 from cluster.resources import live_nodes, local_cores
+from cluster.tickets import GIVE_UP_AFTER
 from tests.cluster.hosts import eventually
 from tests.cluster.jobs import FEATURES, ask_for_ever, ask_once, scaling
 
@@ -194,6 +195,20 @@ class TestWorkingCrew:
 
         assert list(crew.run([job])) == list(range(9))
         assert crew.load()["actors_lost"] == 1
+
+    def test_workers_that_die_while_they_load_a_job_do_not_get_it_given_up(self, crew, tmp_path):
+        def load():
+            if (deaths := len(list(tmp_path.iterdir()))) <= GIVE_UP_AFTER:
+                (tmp_path / str(deaths)).touch()
+                os._exit(1)
+            return ask_once
+
+        class Deadly:
+            def __reduce__(self):
+                return load, ()
+
+        assert len(list(crew.run([Deadly()]))) == 1
+        assert crew.load()["actors_lost"] == GIVE_UP_AFTER + 1
 
     def test_cores_that_another_crew_holds_are_not_waited_for(self, crew, monkeypatch, tmp_path):
         assert_all_free(crew, tmp_path)  # so that a worker that an earlier test killed is back

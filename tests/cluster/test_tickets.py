@@ -25,13 +25,14 @@ class Count(Divisible):
         return self.numbers[0], str(error)
 
 
-def work(jobs, fails):
-    """Run the jobs as a crew does. Before each item, the actor is lost if `fails(job)`."""
+def work(jobs, fails, begins=lambda: True):
+    """Run jobs as a crew does. The actor is lost unless it `begins`, and before an item if it `fails`."""
     backlog, items, deaths = Backlog(jobs), [], 0
     while backlog.first():
         ticket = backlog.take()
+        ticket.begun = begins()
         for item in list(ticket.job(None))[ticket.delivered :]:
-            if fails(ticket.job):
+            if not ticket.begun or fails(ticket.job):
                 items += backlog.take_back(ticket, CrewError("crashed"), "node", died=True)
                 deaths += 1
                 break
@@ -52,6 +53,16 @@ def test_the_parts_that_always_crash_are_found_in_few_tries_and_all_else_is_done
     items, deaths = work([Count(range(1024))], lambda job: 7 in job.numbers or 900 in job.numbers)
     assert items == [(number, "crashed") if number in (7, 900) else number for number in range(1024)]
     assert deaths <= 2 * (10 + GIVE_UP_AFTER)
+
+
+def test_workers_that_are_lost_before_they_begin_bring_no_blame_on_a_job():
+    begins = iter([False] * 30 + [True] * 2)
+    assert work([Count(range(1)), lambda _: [1]], lambda _: False, begins.__next__) == ([0, 1], 30)
+
+
+def test_workers_that_never_begin_end_the_run():
+    with pytest.raises(CrewError, match="lost before they began"):
+        work([Count(range(4))], lambda _: False, begins=lambda: False)
 
 
 def test_a_plain_job_that_always_crashes_ends_the_run():
