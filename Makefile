@@ -6,7 +6,9 @@ DATA ?= data/7days1
 BIN := .venv/bin
 # A file's tests share their Ray, so they stay in one process.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
-INSTALLED := .venv/.installed
+# Each stands for an extra in setup.cfg. The second takes minutes, so only what needs it waits for it.
+INSTALLED := .venv/.installed-test
+DEVELOPMENT := .venv/.installed-dev
 MODEL_RUN := runs/model-$(notdir $(abspath $(DATA)))
 
 .PHONY: run test test-slow lint reference model
@@ -18,10 +20,10 @@ run: $(INSTALLED)
 test: $(INSTALLED)
 	$(PYTEST) -m 'not slow'
 
-test-slow: $(INSTALLED)
+test-slow: $(DEVELOPMENT)
 	$(PYTEST) -m slow
 
-lint: $(INSTALLED)
+lint: $(DEVELOPMENT)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -43,7 +45,7 @@ $(MODEL_RUN)/cloned.pt: | $(INSTALLED) $(filter data/7days1/processed_data,$(DAT
 data/7days1/processed_data: | $(INSTALLED)
 	$(BIN)/planner data fetch 7days1 --out data
 
-$(INSTALLED): setup.cfg constraints.txt
+$(INSTALLED) $(DEVELOPMENT): .venv/.installed-%: setup.cfg constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
-	touch $@
+	$(BIN)/pip install --no-compile --constraint constraints.txt --editable '.[$*]'
+	touch $(INSTALLED) $@

@@ -1,7 +1,7 @@
+import json
 import os
 from pathlib import Path
 
-import nbformat
 import pytest
 
 CHECKOUT = Path(__file__).parents[1]
@@ -12,13 +12,14 @@ each_notebook = pytest.mark.parametrize(
 
 @each_notebook
 def test_a_notebook_is_committed_without_its_outputs(file):
-    assert not any(cell.get("outputs") for cell in nbformat.read(file, 4).cells)
+    assert not any(cell.get("outputs") for cell in json.loads(file.read_bytes())["cells"])
 
 
 @pytest.mark.slow
 @each_notebook
 def test_a_notebook_runs_and_shows_its_figures(file, tmp_path, monkeypatch):
     import nbclient
+    import nbformat
 
     monkeypatch.setenv("PYTHONPATH", str(CHECKOUT), prepend=os.pathsep)
     notebook = nbclient.execute(nbformat.read(file, 4), cwd=tmp_path, timeout=600)
