@@ -47,5 +47,5 @@ data/7days1/processed_data: | $(INSTALLED)
 
 $(INSTALLED) $(DEVELOPMENT): .venv/.installed-%: setup.cfg constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --no-compile --constraint constraints.txt --editable '.[$*]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[$*]'
 	touch $(INSTALLED) $@
