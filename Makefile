@@ -48,4 +48,4 @@ data/7days1/processed_data: | $(INSTALLED)
 $(INSTALLED) $(DEVELOPMENT): .venv/.installed-%: setup.cfg constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[$*]'
-	touch $(INSTALLED) $@
+	touch $(sort $(INSTALLED) $@)

@@ -154,6 +154,7 @@ def test_no_system_call_names_an_address_beyond_loopback(tmp_path):
     ],
     ids=lambda value: getattr(value, "name", value),
 )
+@pytest.mark.slow
 def test_a_signal_to_the_driver_leaves_nothing_behind(tmp_path, number, moment):
     with running("work_for_ever", tmp_path) as driver:
         if moment == "working":

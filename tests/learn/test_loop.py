@@ -226,6 +226,7 @@ def test_resuming_after_a_kill_ends_as_an_unbroken_run(moment, unbroken, run, tm
     assert_same_result(remains, unbroken)
 
 
+@pytest.mark.slow
 def test_resuming_after_a_real_kill_ends_as_an_unbroken_run(unbroken, tmp_path):
     command = [
         sys.executable,
