@@ -43,10 +43,11 @@ def _check_inputs(settings: TableSettings) -> None:
     """A sweep would meet a bad input anew in each trial, and some of them only after training."""
     inputs = Inputs(RunSettings(out=settings.out, data=settings.data, scenarios=settings.scenarios))
     load_model(settings.model)
-    for algo in ("tcn", "goalgail"):
-        if not (file := getattr(settings, algo)):
-            load_dataset(str(settings.data), inputs.airport, split="train")
-        elif load_model(file).card.get("algo") != algo:
+    files = {"tcn": settings.tcn, "goalgail": settings.goalgail}
+    if not all(files.values()):
+        load_dataset(str(settings.data), inputs.airport, split="train")
+    for algo, file in files.items():
+        if file and load_model(file).card.get("algo") != algo:
             raise InputError(f"{file}: --{algo} needs a model from `planner train --algo {algo}`")
 
 
