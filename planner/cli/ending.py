@@ -44,10 +44,8 @@ def show_ending(run: Any, arguments: argparse.Namespace) -> None:
     stored = Run(run)
     print(format_summary(summary, stored.noun), *day_sentences(stored), *concessions([run]), sep="\n")
     speed = f", {totals.simulations_per_second:,.0f} simulations a second" if totals.simulations else ""
-    print(
-        f"Iteration {iteration}: {totals.episodes:,} episodes from {totals.distinct_starts:,} distinct "
-        f"starts in {totals.seconds:.1f} s{speed}."
-    )
+    played = f"{_count(totals.episodes, 'episode')} from {_count(totals.distinct_starts, 'distinct start')}"
+    print(f"Iteration {iteration}: {played} in {totals.seconds:.1f} s{speed}.")
     if "limit" in totals:  # the first release did not record it
         print(_load(totals))
     if totals.skipped:
@@ -65,10 +63,9 @@ def _load(totals: pd.Series) -> str:
         busy = f"workers {totals.workers_busy:.0%}, model actor {totals.model_busy:.0%}"
         crew += f"; requests waited {totals.queue_wait_ms:.1f} ms"
     lost = f" Actors lost and replaced: {totals.actors_lost}." if totals.actors_lost else ""
-    return (
-        f"{crew}; batches of {totals.batch_rows:,.0f} rows.{lost}\n"
-        f"{LIMITS[totals.limit]}. Busy: {busy}, driver {totals.driver_busy:.0%}."
-    )
+    if totals.batch_rows:  # a task may have no network
+        crew += f"; batches of {totals.batch_rows:,.0f} rows"
+    return f"{crew}.{lost}\n{LIMITS[totals.limit]}. Busy: {busy}, driver {totals.driver_busy:.0%}."
 
 
 def _count(number: int, noun: str) -> str:
