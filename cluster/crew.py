@@ -31,7 +31,8 @@ Item = TypeVar("Item")
 class Crew:
     """Episode actors and the network that they share, for the length of a `with` block.
 
-    docs/cluster.md describes the arguments.
+    The arguments mean what the flags of `planner run` do. `packages` names your own top-level packages,
+    to send to other nodes. Raises `ResourceError` if the cluster, cores or GPUs cannot be had.
     """
 
     def __init__(
@@ -100,7 +101,9 @@ class Crew:
 
         A job is a picklable `job(predict)`, where `predict` maps float32 features (B, F) to read-only
         outputs (B, A + 1). Jobs are drawn as actors come free. A job's exception is raised here.
-        A job whose actor is lost runs again, and so must yield the same items each time.
+        A job has one BLAS, OpenMP and Arrow thread, and what it prints is discarded. It pauses when it
+        is two items ahead of the caller, so memory stays bounded. If its actor is lost it runs again, at
+        most four times in a row, and so must yield the same items each time.
         Leaving early cancels each job at its next request or item.
         """
         self._end_run()

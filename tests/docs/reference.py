@@ -1,12 +1,14 @@
 """Write the flags of every command into docs/reference.md: `python -m tests.docs.reference`."""
 
 import argparse
+import re
 from pathlib import Path
 
 from planner.cli.main import build_parser
 
 PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
 MARK = "<!-- `make reference` writes all that follows. -->"
+FEW = 3  # flags that a command shares with `planner run` are listed again if there are no more
 
 
 def commands(parser):
@@ -32,11 +34,14 @@ def page():
         positionals, options, *groups = command._action_groups
         rows = [row(action) for action in positionals._group_actions + options._group_actions[1:]]
         lines += ["", f"### {command.prog}", ""]
+        shared = [each for each in rows if each in run_rows]
         if command.prog == "planner run":
             run_rows = rows
-        elif command.prog == "planner learn":
-            lines += ["It takes the flags of `planner run`, and these.", ""]
-            rows = [each for each in rows if each not in run_rows]
+        elif len(shared) > FEW:
+            flags = ", ".join(f"`{re.search(r'--[a-z-]+', each)[0]}`" for each in shared)
+            which = "the flags of" if len(shared) > len(run_rows) / 2 else f"{flags}, as for"
+            lines += [f"It takes {which} `planner run`, and these.", ""]
+            rows = [each for each in rows if each not in shared]
         lines += ["| Argument | Meaning |", "|---|---|", *rows]
         for group in groups:
             flags = ", ".join(f"`{action.option_strings[0]}`" for action in group._group_actions)
