@@ -2,9 +2,10 @@
 
     python benchmarks/driver.py
 
-A real driver deals real jobs over Ray, of the size that a long run has. The
-workers repeat rows that they have flown once, so that the driver's idle time hardly counts. A worker's own
-cost is that of real flights, with the default settings.
+A real driver draws real scenarios and deals real jobs over Ray, of the size that a long run has. Its time is
+that of all its threads, from the first scenario drawn to the iteration published. Two workers repeat what
+they have flown once, so that it is kept busy as by a large crew. A worker's own cost is that of real flights,
+with the default settings.
 """
 
 import time
@@ -12,7 +13,7 @@ from dataclasses import replace
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from timing.replay import Replay
+from timing.replay import Idle, Linking, Replay
 
 from cluster import connect
 from models.serving import ModelServer
@@ -25,16 +26,16 @@ from planner.run.runner import open_run
 from planner.settings import RunSettings
 
 JOB = jobs.JOB_FLIGHTS
-# By who makes and stores the files: the flights to time, and what becomes of the workers' outbox.
+# By who makes and stores the files: the flights to time, the setup, and what becomes of the workers' outbox.
 ROUTES = {
-    "workers store their parts": (24 * JOB, lambda outbox: outbox),
-    "workers send files to the driver": (8 * JOB, lambda outbox: replace(outbox, token="unseen")),
-    "workers send rows to the driver": (2 * JOB, lambda outbox: None),
+    "workers store their parts": (128 * JOB, Idle, lambda outbox: Linking(**vars(outbox))),
+    "workers send files to the driver": (4 * JOB, Replay, lambda outbox: replace(outbox, token="unseen")),
+    "workers send rows to the driver": (JOB, Replay, lambda outbox: None),
 }
 
 
 def worker_seconds(model):
-    inputs = read_inputs(RunSettings(out="unused", episodes=JOB))
+    inputs = read_inputs(RunSettings(out="unused", episodes=JOB // 2))
     setup, scenarios, predict = (
         assemble(inputs, model),
         inputs.scenarios(0),
@@ -43,12 +44,12 @@ def worker_seconds(model):
     list(setup.play(scenarios[:2], predict))
     started = time.process_time()
     Part.of_rows(0, [piece.tables for piece in setup.play(scenarios, predict)])
-    return (time.process_time() - started) / JOB
+    return (time.process_time() - started) / len(scenarios)
 
 
-def driver_seconds(model, flights, changed):
+def driver_seconds(model, flights, replay, changed):
     def share_out(setup, blocks, wanted, crew, outbox, *more):
-        return jobs.share_out(Replay(**vars(setup)), blocks, wanted, crew, changed(outbox), *more)
+        return jobs.share_out(replay(**vars(setup)), blocks, wanted, crew, changed(outbox), *more)
 
     with TemporaryDirectory() as out:
         inputs = read_inputs(RunSettings(out=out, episodes=flights, workers=2))

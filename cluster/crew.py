@@ -182,8 +182,7 @@ class Crew:
         if isinstance(item, Begun):
             ticket.begun = True
             return
-        if not isinstance(item, Progress):
-            ticket.deliver()
+        ticket.deliver(item.items if isinstance(item, Progress) else 1)
         self._load.nodes.add(worker.node.id)
         yield item
 

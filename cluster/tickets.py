@@ -46,10 +46,9 @@ class Begun:
 
 @dataclass(frozen=True)
 class Progress:
-    """A `Divisible` job may yield these at any time. They reach the caller, but count as no item."""
+    """A `Divisible` job may yield these at any time. They reach the caller, and count as no item or many."""
 
-    done: int
-    """Since the last, in the job's own units. Work that is done again is counted again."""
+    items: int
 
 
 @dataclass(eq=False)
@@ -63,8 +62,9 @@ class Ticket:
     begun: bool = False
     blameless_deaths: int = 0
 
-    def deliver(self) -> None:
-        self.delivered, self.failures = self.delivered + 1, 0
+    def deliver(self, items: int = 1) -> None:
+        if items:
+            self.delivered, self.failures = self.delivered + items, 0
 
 
 class Backlog:

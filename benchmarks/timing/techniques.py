@@ -18,9 +18,10 @@ from models.frozen import freeze
 from models.inference import FrozenNetwork
 from planner.flight.airport import KBTP
 from planner.flight.observation import observe
+from planner.flight.record import FlightRecord
 from planner.flight.rulebook import Rulebook
 from planner.flight.scenarios import random_scenarios
-from planner.flight.scoring import FlightRecord, result_tables
+from planner.flight.scoring import result_tables
 from planner.flight.world import FlightWorld
 from planner.policies.model import load_model
 from planner.policies.network import NetworkPolicy

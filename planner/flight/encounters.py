@@ -1,45 +1,93 @@
-"""What each flight of an episode met: the columns of `episodes` on traffic."""
+"""What each flight of an episode met, found as the flights end."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
+from math import inf
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from planner.flight import state as s
 from planner.flight.legs import in_runway_frame, is_on_final
-from planner.flight.separation import Closeness, Track, closeness
+from planner.flight.record import Encounter, FlightRecord
+from planner.flight.separation import Recording, Track, closeness
+from planner.task.scenarios import first_rows
 
 SHORT_FINAL_KM, SHORT_FINAL_HEIGHT_KM = 1.5, 0.2
 """An approach counts from here. One that ends otherwise than by a landing is a go-around."""
+SHORTEST_CIRCUIT_S = 60
 
 
-def closenesses(tracks: Sequence[Track], replayed: Sequence[Track]) -> Iterator[Closeness]:
-    """Of each track, to the others that share some of its seconds."""
-    starts, ends = np.array([(track.start, track.end) for track in tracks]).T
-    for index, track in enumerate(tracks):
-        others = np.flatnonzero((starts < track.end) & (ends > track.start)).tolist()
-        yield closeness(track, [*(tracks[other] for other in others if other != index), *replayed])
+def with_encounters(scenarios: pd.DataFrame, flights: Iterable[FlightRecord]) -> Iterator[FlightRecord]:
+    """The `flights` of `scenarios`, in order, each as soon as no later one can change its `encounter`."""
+    flights, due, day = iter(flights), scenarios["t"].to_numpy(), "day" in scenarios
+    recordings = scenarios["recording"].tolist() if "recording" in scenarios else [None] * len(due)
+    for first, end in pairwise(first_rows(scenarios).tolist()):
+        together = islice(flights, end - first)
+        alone = end - first == 1 and not day and not recordings[first]
+        yield from together if alone else _meet(together, due[first:end], recordings[first])
 
 
-def runway_gaps(tracks: Sequence[Track], rolls: NDArray, lands: NDArray) -> NDArray:
-    """(flights,): the least seconds between a use of the runway of its own and another's, or NaN."""
-    flights = np.concatenate([np.flatnonzero(rolls), np.flatnonzero(lands)])
-    starts, ends = np.array([(track.start, track.end - 1) for track in tracks], float).T
-    times = np.concatenate([starts[rolls], ends[lands]])
-    flights, times = flights[times.argsort()], np.sort(times)
-    between, gaps = np.where(np.diff(flights), np.diff(times), np.nan), np.full(len(tracks), np.nan)
-    for side in (flights[1:], flights[:-1]):
-        np.fmin.at(gaps, side, between)
-    return gaps
+def go_arounds(positions: NDArray, lengths: NDArray, ends: NDArray) -> NDArray[np.int64]:
+    """(flights,), whose paths of these `lengths` lie end to end in `positions`, from their last states."""
+    owners = np.arange(len(lengths)).repeat(lengths)
+    low = (positions[:, 2] < SHORT_FINAL_HEIGHT_KM) & (ends[:, s.ARRIVING] > 0)[owners]
+    low[lengths.cumsum() - lengths] = False  # a first sample has no velocity
+    at = np.flatnonzero(low)
+    here, states = positions[at], ends[owners[at]]
+    near = in_runway_frame(here, states)[0] > -SHORT_FINAL_KM
+    at = at[near & is_on_final(here, here - positions[at - 1], states)]
+    anew = (np.diff(at, prepend=0) > SHORTEST_CIRCUIT_S) | (np.diff(owners[at], prepend=-1) > 0)
+    approaches = np.bincount(owners[at[anew]], minlength=len(lengths))
+    return np.maximum(approaches - (ends[:, s.OUTCOME] == s.Outcome.REACHED), 0)
 
 
-def go_arounds(path: NDArray, start: NDArray, landed: bool) -> int:
-    if not start[s.ARRIVING] or len(path) < 2:
-        return 0
-    here, step, state = path[np.newaxis, 1:], np.diff(path, axis=0)[np.newaxis], start[np.newaxis]
-    near = (in_runway_frame(here, state)[0] > -SHORT_FINAL_KM) & (here[..., 2] < SHORT_FINAL_HEIGHT_KM)
-    seconds = np.flatnonzero(near & is_on_final(here, step, state))
-    approaches = int(np.sum(np.diff(seconds, prepend=-np.inf) > 60))  # no circuit is shorter
-    return max(approaches - landed, 0)
+def _meet(
+    flights: Iterable[FlightRecord], due: NDArray, recording: Recording | None
+) -> Iterator[FlightRecord]:
+    """For the flights of one episode."""
+    next_due = [*np.minimum.accumulate(due[::-1])[-2::-1].tolist(), inf]
+    held, last_use = deque[_Held](), -inf  # of the runway, by those that have left
+    for flight, own_due, horizon in zip(flights, due.tolist(), next_due, strict=True):
+        new = _Held(flight, own_due + flight.waited, last_use)
+        for earlier in held:
+            new.meet(earlier)
+        held.append(new)
+        while held and held[0].is_over_by(horizon):
+            last_use = max([last_use, *held[0].uses])
+            yield held.popleft().record(recording)
+
+
+class _Held:
+    """A flight that has ended, but that others may yet turn out to have met."""
+
+    def __init__(self, flight: FlightRecord, start: int, last_use: float) -> None:
+        self._flight, self._flown = flight, len(flight.path) > 0
+        self._track, self._others = Track(start, flight.path), list[Track]()
+        self.uses = flight.runway_uses(start) if self._flown else []
+        self._gap = self.uses[0] - last_use if self.uses else inf
+
+    def meet(self, other: _Held) -> None:
+        gap = min((abs(own - theirs) for own in self.uses for theirs in other.uses), default=inf)
+        for one, another in ((self, other), (other, self)):
+            one._gap = min(one._gap, gap)
+            one._others.append(another._track)
+
+    def is_over_by(self, horizon: float) -> bool:
+        """Whether no flight that begins from then on can share its air, or use the runway nearer to it."""
+        in_the_air = self._flown and self._track.end > horizon
+        return not in_the_air and (not self.uses or self.uses[-1] + self._gap <= horizon)
+
+    def record(self, recording: Recording | None) -> FlightRecord:
+        replayed = recording.until(self._track.end) if recording else []
+        encounter = Encounter(
+            closeness(self._track, [*self._others, *replayed]),
+            None if self._gap == inf else int(self._gap),
+            replayed,
+            recording.pilot_separation if recording else None,
+        )
+        return self._flight._replace(encounter=encounter)

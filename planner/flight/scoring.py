@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from itertools import compress, groupby
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,17 +15,17 @@ from numpy.typing import NDArray
 from planner.flight import returns
 from planner.flight import state as s
 from planner.flight.airport import goal_key
-from planner.flight.encounters import closenesses, go_arounds, runway_gaps
+from planner.flight.encounters import go_arounds
 from planner.flight.envelope import is_flyable
+from planner.flight.record import FlightRecord
 from planner.flight.rulebook import Rulebook
 from planner.flight.scenarios import COLUMNS
-from planner.flight.separation import FAR_APART, Closeness, Track
-from planner.flight.signals import SIGNALS, signals_of_path
+from planner.flight.separation import FAR_APART, Track
+from planner.flight.signals import SEPARATION, SIGNALS, signals_of_path
 from planner.flight.state import Outcome
 from planner.flight.world import FlightWorld
-from planner.search import Episode
 from planner.stl import Verdict
-from planner.task.planning.concessions import Concession, concession_columns
+from planner.task.planning.concessions import concession_columns
 from planner.task.verdicts import explain_each, really_conceded, rules_table
 
 SCORED_AT_ONCE = 512
@@ -46,25 +46,13 @@ _TRAFFIC = pa.schema(
         "runway_gap_s": pa.int64(),
     }
 )
-
-
-class FlightRecord(NamedTuple):
-    played: Episode
-    path: NDArray
-    """(T, 3): x, y and height in km, a sample a second."""
-    gusts: NDArray | None = None
-    """(T, 2) in m/s, over the second that ends at each sample."""
-    delay: Callable[[], int | None] | None = None
-    """Gives the seconds more than it takes alone, if it reaches its goal both ways."""
-    concessions: tuple[Concession, ...] = ()
-    waited: int = 0
-    """Seconds, before it began. One that waited in vain has an empty path."""
+_OUTCOMES = {outcome.value: outcome.name.lower() for outcome in Outcome}
 
 
 def result_tables(
     world: FlightWorld, scenarios: pd.DataFrame, flights: Sequence[FlightRecord], simulations: int, model: str
 ) -> dict[str, pa.Table]:
-    """`episodes`, `trajectories` and `rules` for whole episodes of `scenarios`, a row for each flight.
+    """`episodes`, `trajectories` and `rules` for these rows of `scenarios`, a row for each flight.
 
     Those that never began are in a table `skipped`.
     """
@@ -73,45 +61,29 @@ def result_tables(
         rows = scenarios.loc[~flown, list(COLUMNS)].assign(reason=NOT_FLOWN)
         unflown["skipped"] = pa.Table.from_pandas(rows, preserve_index=False)
         scenarios, flights = scenarios[flown], list(compress(flights, flown))
-    scenarios = scenarios.assign(t=scenarios["t"] + [flight.waited for flight in flights])
-    samples, traffic, separations = _meet_traffic(scenarios, flights)
+    if not flights:
+        return unflown
     chunks = [slice(first, first + SCORED_AT_ONCE) for first in range(0, len(flights), SCORED_AT_ONCE)]
-    scored = [
-        _score(
-            world, scenarios.iloc[rows], flights[rows], traffic[rows], separations[rows], simulations, model
-        )
-        for rows in chunks
-    ]
-    episodes, rules = map(pa.concat_tables, zip(*scored, strict=True))
-    return {"episodes": episodes, "trajectories": _trajectories(samples), "rules": rules, **unflown}
+    scored = [_score(world, scenarios.iloc[rows], flights[rows], simulations, model) for rows in chunks]
+    return {name: pa.concat_tables(each[name] for each in scored) for name in scored[0]} | unflown
 
 
 def _score(
-    world: FlightWorld,
-    scenarios: pd.DataFrame,
-    flights: Sequence[FlightRecord],
-    traffic: list[dict[str, Any]],
-    separations: list[NDArray],
-    simulations: int,
-    model: str,
-) -> tuple[pa.Table, pa.Table]:
-    """Rows of `episodes` and of `rules`."""
+    world: FlightWorld, scenarios: pd.DataFrame, flights: Sequence[FlightRecord], simulations: int, model: str
+) -> dict[str, pa.Table]:
     starts, ends = (np.array([flight.played.states[at] for flight in flights]) for at in (0, -1))
+    named = {name: scenarios[name].tolist() for name in ("episode", "aircraft", "start", "goal")}
+    due, winds = scenarios["t"].tolist(), [flight.winds() for flight in flights]
+    began = [t + flight.waited for t, flight in zip(due, flights, strict=True)]
+    clocks = list(zip(named["episode"], named["aircraft"], began, strict=True))
     lengths = np.array([len(flight.path) for flight in flights])
     spans = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()])
-    along = [
-        signals_of_path(each.path, start, each.gusts).T for each, start in zip(flights, starts, strict=True)
-    ]
-    signals = dict(
-        zip(SIGNALS, np.concatenate(along, axis=1, out=np.empty((len(SIGNALS), lengths.sum()))), strict=True)
-    )
-    signals["separation"] = np.concatenate(separations)
-    at_goal, verdicts = _judge(world.rulebook, starts, traffic, world.rulebook.with_zones(signals), spans)
+    signals = world.rulebook.with_zones(_signals(flights, starts, spans))
+    at_goal, verdicts = _judge(world.rulebook, starts, flights, signals, spans)
 
     if world.dynamics.touches_down:
         for row in np.flatnonzero(starts[:, s.ARRIVING]).tolist():
-            path, winds = flights[row].path, _winds(starts[row], len(flights[row].path), flights[row].gusts)
-            at_goal[row] = world.dynamics.has_landed(starts[row], path, winds)
+            at_goal[row] = world.dynamics.has_landed(starts[row], flights[row].path, winds[row])
 
     success = at_goal & np.array([is_flyable(flight.path) for flight in flights])
     margins = [[verdict.robustness for verdict in each.values()] for each in verdicts]
@@ -127,13 +99,12 @@ def _score(
     }
     speed_mean = np.add.reduceat(signals["speed"], spans[:, 0]) / lengths
     deviations = signals["speed"] - speed_mean.repeat(lengths)
-    named = {name: scenarios[name].tolist() for name in ("episode", "aircraft", "start", "goal")}
     episodes = {
         **named,
         "key": list(map(goal_key, named["start"], named["goal"])),
         "type": pa.array(world.dynamics.type_names(starts), pa.string()),
         "success": success,
-        "outcome": [Outcome(outcome).name.lower() for outcome in ends[:, s.OUTCOME].astype(int).tolist()],
+        "outcome": [_OUTCOMES[outcome] for outcome in ends[:, s.OUTCOME].astype(int).tolist()],
         "stl_robustness": [min(each, default=np.inf) for each in margins],
         "stl_satisfied": [not each for each in broken],
         **concession_columns(conceded),
@@ -144,12 +115,15 @@ def _score(
         "speed_mean": speed_mean,
         "speed_variance": np.add.reduceat(deviations**2, spans[:, 0]) / lengths,
         "abrupt_changes": ends[:, s.ABRUPT_CHANGES].astype(np.int64),
-        "simulations": [simulations * int(each.played.policies.any(axis=1).sum()) for each in flights],
-        "model": [model] * len(flights),
-        **{field.name: pa.array([row.get(field.name) for row in traffic], field.type) for field in _TRAFFIC},
+        "simulations": simulations * _searched_moves(flights, steps),
+        "model": pa.repeat(model, len(flights)),
+        **_traffic_columns(flights, due, ends),
     }
-    clocks = scenarios[["episode", "aircraft", "t"]].to_numpy(int).tolist()
-    return pa.table(episodes), rules_table(clocks, verdicts, conceded)
+    return {
+        "episodes": pa.table(episodes),
+        "trajectories": _trajectories(clocks, flights, winds),
+        "rules": rules_table(clocks, verdicts, conceded),
+    }
 
 
 def failure_tables(scenarios: pd.DataFrame, model: str) -> dict[str, pa.Table]:
@@ -171,42 +145,33 @@ def failure_tables(scenarios: pd.DataFrame, model: str) -> dict[str, pa.Table]:
     return {name: pa.Table.from_pandas(frame, preserve_index=False) for name, frame in frames.items()}
 
 
-def _meet_traffic(
-    scenarios: pd.DataFrame, flights: Sequence[FlightRecord]
-) -> tuple[list[_Samples], list[dict[str, Any]], list[NDArray]]:
-    """Every aircraft's samples; and each flight's columns on traffic, and its separation (T,)."""
-    samples, traffic, separations = [], list[dict[str, Any]](), []
-    for episode, group in groupby(
-        zip(scenarios.itertuples(), flights, strict=True), lambda row: row[0].episode
-    ):
-        rows, together = zip(*group, strict=True)
-        tracks = [Track(row.t, flight.path) for row, flight in zip(rows, together, strict=True)]
-        recording = getattr(rows[0], "recording", None)
-        replayed = recording.until(tracks[0].end) if recording else []
-        for row, flight, track in zip(rows, together, tracks, strict=True):
-            winds = _winds(flight.played.states[0], len(track.path), flight.gusts)
-            samples.append(_Samples(episode, row.aircraft, track, winds))
-        for number, track in enumerate(replayed, start=1):
-            samples.append(
-                _Samples(episode, number, track, _winds(together[0].played.states[0], len(track.path)))
-            )
-        if len(tracks) > 1 or recording or hasattr(rows[0], "day"):
-            near = list(closenesses(tracks, replayed))
-            traffic += _traffic_rows(together, tracks, near, recording and recording.pilot_separation)
-            separations += [each.separation for each in near]
-        else:
-            traffic.append({})
-            separations.append(np.full(len(tracks[0].path), FAR_APART))
-    return samples, traffic, separations
+def _signals(flights: Sequence[FlightRecord], starts: NDArray, spans: NDArray) -> dict[str, NDArray]:
+    """Those of all the flights, end to end."""
+    columns = np.empty((len(SIGNALS), spans[-1, 1]))
+    for flight, start, (first, end) in zip(flights, starts, spans.tolist(), strict=True):
+        columns[:, first:end] = signals_of_path(flight.path, start, flight.gusts).T
+        columns[SEPARATION, first:end] = (
+            flight.encounter.closeness.separation if flight.encounter else FAR_APART
+        )
+    return dict(zip(SIGNALS, columns, strict=True))
+
+
+def _searched_moves(flights: Sequence[FlightRecord], steps: NDArray) -> NDArray[np.int64]:
+    searched = np.concatenate([flight.played.policies for flight in flights]).any(axis=1)
+    return np.bincount(np.arange(len(flights)).repeat(steps)[searched], minlength=len(flights))
 
 
 def _judge(
-    rulebook: Rulebook, starts: NDArray, traffic: list[dict], signals: dict[str, NDArray], spans: NDArray
+    rulebook: Rulebook,
+    starts: NDArray,
+    flights: Sequence[FlightRecord],
+    signals: dict[str, NDArray],
+    spans: NDArray,
 ) -> tuple[NDArray, list[dict[str, Verdict]]]:
     """Whether each flight ends at its goal, and its verdicts. Flights with the same rules go together."""
     alike = defaultdict(list)
     for row, start in enumerate(starts):
-        alike[rulebook.procedure(start), bool(traffic[row])].append(row)
+        alike[rulebook.procedure(start), bool(flights[row].encounter)].append(row)
     at_goal, verdicts = np.empty(len(starts), bool), dict[int, dict[str, Verdict]]()
     for (procedure, in_traffic), rows in alike.items():
         last_samples = spans[rows, 1:] + [-1, 0]
@@ -216,35 +181,32 @@ def _judge(
     return at_goal, [verdicts[row] for row in range(len(starts))]
 
 
-def _traffic_rows(
-    flights: Sequence[FlightRecord], tracks: list[Track], closest: list[Closeness], pilot: float | None
-) -> Iterator[dict[str, Any]]:
-    ends = np.array([flight.played.states[-1] for flight in flights])
-    lands = (ends[:, s.ARRIVING] > 0) & (ends[:, s.OUTCOME] == Outcome.REACHED)
-    gaps = runway_gaps(tracks, ends[:, s.TAKES_OFF] > 0, lands)
-    for flight, track, near, end, landed, gap in zip(
-        flights, tracks, closest, ends, lands, gaps, strict=True
-    ):
-        row: tuple[Any, ...] = near.separation.min(), near.closest_km, near.losses, near.near_collisions
-        row += flight.delay and flight.delay(), pilot, track.start - flight.waited, flight.waited
-        row += go_arounds(flight.path, end, bool(landed)), None if np.isnan(gap) else int(gap)
-        yield dict(zip(_TRAFFIC.names, row, strict=True))
+def _traffic_columns(flights: Sequence[FlightRecord], due: list[int], ends: NDArray) -> dict[str, pa.Array]:
+    if not any(flight.encounter for flight in flights):
+        return {field.name: pa.nulls(len(flights), field.type) for field in _TRAFFIC}
+    paths = [flight.path for flight in flights]
+    gone_around = go_arounds(np.concatenate(paths), np.array(list(map(len, paths))), ends).tolist()
+    columns = zip(*map(_traffic_row, flights, due, gone_around), strict=True)
+    return {field.name: pa.array(column, field.type) for field, column in zip(_TRAFFIC, columns, strict=True)}
 
 
-class _Samples(NamedTuple):
-    episode: int
-    aircraft: int
-    track: Track
-    wind: NDArray
-    """(T, 2)"""
+def _traffic_row(flight: FlightRecord, due: int, gone_around: int) -> tuple[Any, ...]:
+    if not (met := flight.encounter):
+        return (None,) * len(_TRAFFIC)
+    near, delay = met.closeness, flight.delay and flight.delay()
+    row = near.separation.min(), near.closest_km, near.losses, near.near_collisions
+    return *row, delay, met.pilot_separation, due, flight.waited, gone_around, met.runway_gap
 
 
-def _winds(start: NDArray, samples: int, gusts: NDArray | None = None) -> NDArray:
-    steady = np.tile(start[s.WIND_X : s.WIND_Y + 1], (samples, 1))
-    return steady if gusts is None else steady + gusts
-
-
-def _trajectories(samples: list[_Samples]) -> pa.Table:
+def _trajectories(
+    clocks: Sequence[tuple[int, int, int]], flights: Sequence[FlightRecord], own_winds: Sequence[NDArray]
+) -> pa.Table:
+    """Each of the `clocks` is a flight's episode, its aircraft and the second at which it began."""
+    samples = []
+    for (episode, number, began), flight, wind in zip(clocks, flights, own_winds, strict=True):
+        samples.append((episode, number, Track(began, flight.path), wind))
+        for other, track in enumerate(flight.encounter.replayed if flight.encounter else (), start=1):
+            samples.append((episode, other, track, flight.steady_wind(len(track.path))))
     episodes, aircraft, tracks, winds = zip(*samples, strict=True)
     starts, paths = zip(*tracks, strict=True)
     lengths, positions = np.array([len(path) for path in paths]), np.concatenate(paths)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,10 @@ from numpy.typing import NDArray
 from planner.flight import gusts
 from planner.flight import state as s
 from planner.flight.course import FlightCourse
+from planner.flight.encounters import with_encounters
+from planner.flight.record import FlightRecord
 from planner.flight.scenarios import paper_scenarios
-from planner.flight.scoring import FlightRecord, failure_tables, result_tables
+from planner.flight.scoring import failure_tables, result_tables
 from planner.flight.traffic.airspace import Airspace, gust_of
 from planner.flight.traffic.avoidance import SeeAndAvoid
 from planner.flight.traffic.delay import Delays
@@ -23,7 +26,7 @@ from planner.flight.traffic.foresight import AirspaceForesight
 from planner.flight.world import FlightWorld
 from planner.search.episodes import Foreseen
 from planner.task.chance import Chance
-from planner.task.player import Player
+from planner.task.player import PlannedEpisode, Player
 from planner.task.seams import Tables
 
 
@@ -75,10 +78,7 @@ class FlightTask:
         margins = {"ran out of time": -1.0 if late else world.time_limit - float(end[s.ELAPSED])}
         if not start[s.ARRIVING] or not len(record.path):
             return margins
-        felt = np.zeros((len(record.path), 2)) if record.gusts is None else record.gusts
-        return margins | world.dynamics.landing_margins(
-            start, record.path, start[[s.WIND_X, s.WIND_Y]] + felt
-        )
+        return margins | world.dynamics.landing_margins(start, record.path, record.winds())
 
     def features(self, states: NDArray) -> NDArray:
         return self.world.dynamics.features(states)
@@ -108,11 +108,14 @@ class FlightTask:
         )
         delays = Delays(scenarios, partial(self.record, player=replace(player, watch=None)))
         swayed = self.social or world.rulebook.reads_separation
-        for row, episode in enumerate(played):
-            flight = airspace.record(row, episode)
-            if sees_traffic and self.times_delays:
-                flight = flight._replace(delay=delays.of(row, flight, swayed or row in overruled))
-            yield flight
+
+        def recorded_flight(row: int, episode: PlannedEpisode) -> FlightRecord:
+            flight, gave_way = airspace.record(row, episode), swayed or row in overruled
+            overruled.discard(row)
+            timed = sees_traffic and self.times_delays
+            return flight._replace(delay=delays.of(row, flight, gave_way)) if timed else flight
+
+        return with_encounters(scenarios, starmap(recorded_flight, enumerate(played)))
 
 
 def _has_traffic(scenarios: pd.DataFrame) -> bool:

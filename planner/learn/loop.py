@@ -28,7 +28,7 @@ from planner.results.reader import read_table
 from planner.results.training_log import TrainingLog
 from planner.results.writer import RunWriter
 from planner.run.assembly import assemble, assemble_self_play
-from planner.run.dealer import STARTING, Counter, Dealer, start_dealer
+from planner.run.dealer import STARTING, Dealer, start_dealer
 from planner.run.inputs import Inputs, read_inputs
 from planner.run.runner import open_run
 from planner.search import SearchSettings
@@ -239,4 +239,4 @@ class _Learner:
             self._status(f"{phase} {played}/{len(scenarios)}")
 
         show(0)
-        self._dealer.deal(model, setup, scenarios, sink, Counter(show))
+        self._dealer.deal(model, setup, scenarios, sink, on_played=show)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -45,17 +45,23 @@ class IterationWriter:
                 stretches.append(range(start, min(first + self._span, episodes)))
         return stretches
 
-    def add(self, tables: Tables, first: int, count: int) -> None:
+    def add(self, tables: Tables, first: int, count: int, row: int = 0) -> None:
         """Take all the rows of the `count` episodes from position `first` on.
 
         Every table has an `episode` column, whose numbers rise with position, and `episodes` has a
         row for each of them. The rows of one episode keep their order. Columns that other pieces have,
         and this one lacks, are null.
+
+        One episode may come in portions, in order, each from some `row` of its scenarios. All but the last
+        have a `count` of 0. One from row 0 begins the episode anew.
         """
+        tables = {name: canonical(table) for name, table in tables.items()}
+        if row or not count:
+            self._hold(tables, first, first + count, row)
+            return
         numbers = np.unique(tables["episodes"]["episode"].to_numpy())
         if len(numbers) != count:
             raise ValueError(f"the piece at position {first} has {len(numbers)} episodes, not {count}")
-        tables = {name: canonical(table) for name, table in tables.items()}
         start = first
         while start < first + count:
             stop = min((start // self._span + 1) * self._span, first + count)
@@ -107,14 +113,16 @@ class IterationWriter:
             raise ValueError(f"{end - episodes} of {end} episodes never arrived")
         return episodes
 
-    def _hold(self, tables: Tables, start: int, stop: int) -> None:
+    def _hold(self, tables: Tables, start: int, stop: int, row: int = 0) -> None:
         number, offset = divmod(start, self._span)
         places = slice(offset, offset + stop - start)
         if number in self._staging.parts or self._arrived[number][places].any():
             raise ValueError(f"some of the positions {start} to {stop - 1} arrived twice")
         folder = self._waiting_room / str(number) / f"{offset:05}"
         with writing_to(self._waiting_room):
-            folder.mkdir(parents=True)
+            if not row and folder.exists():
+                shutil.rmtree(folder)
+            (folder := folder / f"{row:09}").mkdir(parents=True)
             for name, table in tables.items():
                 with (folder / name).open("wb") as file, pa.ipc.new_file(file, table.schema) as out:
                     out.write_table(table)
@@ -124,14 +132,29 @@ class IterationWriter:
 
     def _close_part(self, number: int) -> None:
         folder = self._waiting_room / str(number)
-        pieces = [
-            {file.name: pa.ipc.open_file(file.read_bytes()).read_all() for file in piece.iterdir()}
-            for piece in sorted(folder.iterdir())
-        ]
+        pieces: list[Tables] = [_Waiting(piece) for piece in sorted(folder.glob("*/*"))]
         if not self._arrived.pop(number).all():  # the last part may hold nothing but a crashed episode
             pieces.append(self._staging.no_rows())
+        part = Part.of_rows(number, pieces)
         shutil.rmtree(folder)
-        self._staging.add(Part.of_rows(number, pieces))
+        self._staging.add(part)
+
+
+class _Waiting(Mapping[str, pa.Table]):
+    """A piece on the disk. A table of it takes memory only while it is in use."""
+
+    def __init__(self, folder: Path) -> None:
+        self._files = {file.name: str(file) for file in folder.iterdir()}
+
+    def __getitem__(self, name: str) -> pa.Table:
+        with pa.memory_map(self._files[name]) as file:
+            return pa.ipc.open_file(file).read_all()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
 
 
 def _between(table: pa.Table, lowest: int, highest: int) -> pa.Table:

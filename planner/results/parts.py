@@ -6,7 +6,7 @@ Its bytes depend on those rows alone, so a worker and the driver make the same f
 from __future__ import annotations
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -27,6 +27,8 @@ __all__ = ["Outbox", "Part"]
 
 PART_EPISODES = 1024  # about 3 MB, and so few that a million episodes give 500 workers two parts each
 _ROW_GROUP = 2**17  # the least that a reader of one flight must decode
+_PATHS = "trajectories"
+_DESCRIBING = {"episodes", _PATHS, ERRORS}
 
 Tables = Mapping[str, pa.Table]
 
@@ -56,26 +58,35 @@ class Part:
 
     @classmethod
     def of_rows(cls, number: int, pieces: Sequence[Tables]) -> Self:
-        """`pieces` hold whole episodes, in order. Columns that one of them lacks are null."""
+        """`pieces` hold whole episodes between them, in order. Columns that one of them lacks are null.
+
+        Their paths are read a piece at a time, as those of many days would not fit in memory.
+        """
+        files = {}
+        for name in sorted({name for piece in pieces for name in piece}):
+            if any(len(piece[name]) for piece in pieces if name in piece):
+                files[name] = encoded(_rows(pieces, name))
+        starts = [{_PATHS: first_samples(piece[_PATHS])} for piece in pieces if _PATHS in piece]
         tables = {
-            name: _joined([canonical(piece[name]) for piece in pieces if name in piece])
-            for name in sorted({name for piece in pieces for name in piece})
+            name: pa.concat_tables(_rows(starts if name == _PATHS else pieces, name))
+            for name in files.keys() & _DESCRIBING
         }
-        files = {name: encoded(table) for name, table in tables.items() if len(table)}
         return replace(cls._described(number, tables, files), unsaved=files)
 
     @classmethod
     def of_files(cls, number: int, places: Mapping[str, Place]) -> Self:
         """The part that is stored in these files, by table."""
-        files = {name: place.read_bytes() for name, place in places.items()}
-        tables = {name: pq.ParquetFile(pa.BufferReader(content)).read() for name, content in files.items()}
+        files, tables = {name: place.read_bytes() for name, place in places.items()}, {}
+        for name in files.keys() & _DESCRIBING:
+            batches = pq.ParquetFile(pa.BufferReader(files[name])).iter_batches()
+            tables[name] = pa.Table.from_batches(map(first_samples, batches) if name == _PATHS else batches)
         return cls._described(number, tables, files)
 
     @classmethod
     def _described(cls, number: int, tables: Tables, files: Mapping[str, bytes]) -> Self:
-        flights = tables["episodes"].to_pandas()
-        flight = _flight_columns(tables["trajectories"])
-        starts = first_samples(tables["trajectories"]).to_pandas().drop_duplicates(flight)
+        """`tables` need only the first samples of each path."""
+        flights, flight = tables["episodes"].to_pandas(), _flight_columns(tables[_PATHS])
+        starts = tables[_PATHS].to_pandas().drop_duplicates(flight)
         # With its start, so that two flights which only end alike are not taken for copies.
         counted = tally(flights.merge(starts, "left", flight, suffixes=("", "_at_start")))
         stamps = {name: Stamp.of(content) for name, content in files.items()}
@@ -109,27 +120,38 @@ class Outbox:
 _located = cache(locate)  # opening a store takes requests
 
 
-def encoded(table: pa.Table) -> bytes:
+def encoded(tables: Iterable[pa.Table]) -> bytes:
+    """One file of all their rows. They have one schema."""
+    tables = iter(tables)
+    table = next(tables)
     # Floats seldom repeat, and trying a dictionary on them would take most of the time.
     repetitive = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
     file = pa.BufferOutputStream()
     with pq.ParquetWriter(
         file, table.schema, use_dictionary=repetitive, compression="snappy", write_page_checksum=True
     ) as writer:
-        for start in range(0, len(table), _ROW_GROUP):
-            # Joined, because pages would otherwise end where the pieces did.
-            writer.write_table(table.slice(start, _ROW_GROUP).combine_chunks())
+        for more in tables:
+            table = pa.concat_tables([table, more])
+            full = len(table) // _ROW_GROUP * _ROW_GROUP
+            _write_groups(writer, table[:full])
+            table = table[full:]
+        _write_groups(writer, table)
     return file.getvalue().to_pybytes()
 
 
+def _write_groups(writer: pq.ParquetWriter, table: pa.Table) -> None:
+    for start in range(0, len(table), _ROW_GROUP):
+        # Joined, because pages would otherwise end where the pieces did.
+        writer.write_table(table.slice(start, _ROW_GROUP).combine_chunks())
+
+
 def encoded_frame(frame: pd.DataFrame) -> bytes:
-    return encoded(pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata())
+    return encoded([pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()])
 
 
 def canonical(table: pa.Table) -> pa.Table:
     """Sorted by episode, and rid of what differs from piece to piece: dictionaries and metadata."""
-    types = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in table.schema.types]
-    table = table.cast(pa.schema(zip(table.column_names, types, strict=True)))
+    table = table.cast(_plain(table.schema))
     episode = table["episode"].to_numpy()
     return table if (episode[:-1] <= episode[1:]).all() else table.take(np.argsort(episode, kind="stable"))
 
@@ -144,9 +166,16 @@ def _flight_columns(trajectories: pa.Table | pa.RecordBatch) -> list[str]:
     return [name for name in ("episode", "aircraft") if name in trajectories.schema.names]
 
 
-def _joined(tables: Sequence[pa.Table]) -> pa.Table:
-    schema = max((table.schema for table in tables), key=len)
-    return pa.concat_tables(_widened(table, schema) for table in tables)
+def _plain(schema: pa.Schema) -> pa.Schema:
+    types = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
+    return pa.schema(zip(schema.names, types, strict=True))
+
+
+def _rows(pieces: Sequence[Tables], name: str) -> Iterator[pa.Table]:
+    """The table of this name in each piece that has one, with the columns of the widest."""
+    having = [piece for piece in pieces if name in piece]
+    schema = _plain(max((piece[name].schema for piece in having), key=len))
+    return (_widened(canonical(piece[name]), schema) for piece in having)
 
 
 def _widened(table: pa.Table, schema: pa.Schema) -> pa.Table:

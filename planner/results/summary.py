@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,61 +18,90 @@ __all__ = ["format_summary"]
 _MEANS = ("success_rate", "stl_satisfied_rate", "pass_rate", "stl_mean", "return_mean", "steps_mean")
 _TRAFFIC_COUNTS = ("in_traffic", "separation_losses", "near_collisions")
 _TRAFFIC_MEANS = ("well_clear_rate", "pilot_well_clear_rate", "delay_mean_s")
-_TRAFFIC_COLUMNS = ["separation", "pilot_separation", "closest_km", "delay_s", *_TRAFFIC_COUNTS[1:]]
 _LINE = "{:<8}{:>9}{:>9}{:>15}{:>8}{:>8}{:>9}{:>7}{:>7}"
+_TRAFFIC_TERMS = (
+    *("separation_losses", "near_collisions", "delay_s", "in_traffic", "well_clear", "with_delay"),
+    *("with_pilot", "pilot_well_clear", "closest_km"),
+)
+_TERMS = (
+    *("success", "stl_satisfied", "stl_robustness", "return", "steps", "simulations"),
+    *("episodes", "passed", "with_robustness", "with_return", *_TRAFFIC_TERMS),
+)
 
 
 class Tally(NamedTuple):
-    """All that `summarise` needs of some rows of the `episodes` table, by key."""
+    """All that `summarise` needs of some rows of the `episodes` table. The driver keeps one for each part."""
 
-    sums: dict[str, dict[str, float]]
-    fingerprints: dict[str, NDArray[np.uint64]]
-    """Of the distinct flights."""
+    keys: NDArray[np.str_]
+    """(K,)"""
+    sums: NDArray[np.float64]
+    """(K, terms), of the leading `_TERMS`: a table with no columns on traffic has fewer."""
+    fingerprints: NDArray[np.uint64]
+    """Of the distinct flights, key after key."""
+    bounds: NDArray[np.int64]
+    """(K + 1,): where each key's begin."""
 
     def total(self, name: str) -> float:
-        return sum(sums[name] for sums in self.sums.values())
+        return self.sums[:, _TERMS.index(name)].sum()
 
 
 def tally(episodes: pd.DataFrame) -> Tally:
     """Rows that differ in nothing but `episode` are copies of one flight."""
+    codes, keys = pd.factorize(episodes["key"], sort=True)
     # A column of integers arrives as floats if it has a null, and would then hash differently.
-    numbers = dict.fromkeys(episodes.select_dtypes(["number", "bool"]), np.float64)
-    hashes = pd.util.hash_pandas_object(episodes.astype(numbers).drop(columns="episode"), index=False)
-    fingerprints = {key: own.unique() for key, own in hashes.groupby(episodes["key"])}
-    return Tally(_sums(episodes).to_dict("index"), fingerprints)
+    columns = {
+        name: column.to_numpy(np.float64) if pd.api.types.is_numeric_dtype(column) else column.array
+        for name, column in episodes.items()
+        if name != "episode"
+    }
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(columns, copy=False), index=False).to_numpy()
+    distinct = [np.unique(hashes[codes == code]) for code in range(len(keys))]
+    bounds = np.cumsum([0, *map(len, distinct)])
+    return Tally(keys.to_numpy(str), _sums(episodes, codes), np.concatenate(distinct), bounds)
 
 
-def _sums(episodes: pd.DataFrame) -> pd.DataFrame:
-    terms = episodes[["success", "stl_satisfied", "stl_robustness", "return", "steps", "simulations"]].assign(
-        episodes=1,
-        passed=episodes["success"] & episodes["stl_satisfied"],
-        with_robustness=episodes["stl_robustness"].notna(),
-        with_return=episodes["return"].notna(),
-    )
+def count_distinct(fingerprints: Sequence[NDArray[np.uint64]]) -> int:
+    """By sorting, as a hash table would take several times their memory."""
+    joined = np.concatenate(fingerprints)
+    joined.sort()
+    return len(joined) - int(np.count_nonzero(joined[1:] == joined[:-1]))
+
+
+def _sums(episodes: pd.DataFrame, keys: NDArray) -> NDArray[np.float64]:
+    def column(name: str) -> NDArray[np.float64]:
+        return episodes[name].to_numpy(np.float64) if name in episodes else np.full(len(keys), np.nan)
+
+    separation, pilot = column("separation"), column("pilot_separation")
+    derived = {
+        "episodes": np.ones(len(keys)),
+        "passed": column("success") * column("stl_satisfied"),
+        "with_robustness": ~np.isnan(column("stl_robustness")),
+        "with_return": ~np.isnan(column("return")),
+        "in_traffic": ~np.isnan(separation),
+        "well_clear": separation >= 1,
+        "with_delay": ~np.isnan(column("delay_s")),
+        "with_pilot": ~np.isnan(pilot),
+        "pilot_well_clear": pilot >= 1,
+    }
+    terms = np.column_stack([derived[name] if name in derived else column(name) for name in _TERMS])
+    by_key = pd.DataFrame(terms).groupby(keys)
     if "closest_km" not in episodes:
-        return terms.astype(np.float64).groupby(episodes["key"]).sum()
-    traffic = episodes.reindex(columns=_TRAFFIC_COLUMNS).astype(np.float64)
-    terms = terms.join(traffic[["separation_losses", "near_collisions", "delay_s"]]).assign(
-        in_traffic=traffic["separation"].notna(),
-        well_clear=traffic["separation"] >= 1,
-        with_delay=traffic["delay_s"].notna(),
-        with_pilot=traffic["pilot_separation"].notna(),
-        pilot_well_clear=traffic["pilot_separation"] >= 1,
-    )
-    closest = traffic["closest_km"].groupby(episodes["key"]).min()
-    return terms.astype(np.float64).groupby(episodes["key"]).sum().join(closest)
+        return by_key.sum().to_numpy()[:, : -len(_TRAFFIC_TERMS)]
+    return np.column_stack([by_key.sum().to_numpy()[:, :-1], by_key.min().to_numpy()[:, -1]])
 
 
 def summarise(tallies: Sequence[Tally]) -> pd.DataFrame:
     """The `summary` table. A mean leaves out NaN, and is infinite if one of its terms is."""
-    rows = [sums for part in tallies for sums in part.sums.values()]
-    terms = pd.DataFrame(rows, [key for part in tallies for key in part.sums])
-    with np.errstate(invalid="ignore"):  # by NumPy, as pandas would skip the NaN of opposite infinities
-        by_key = {key: own.to_numpy().sum(axis=0) for key, own in terms.groupby(level=0)}
-    keys = pd.Index(list(by_key), name="key")
-    sums = pd.DataFrame(list(by_key.values()), keys, terms.columns)
-    seen = ([part.fingerprints[key] for part in tallies if key in part.fingerprints] for key in keys)
-    flights, distinct = sums["episodes"], [len(pd.unique(np.concatenate(each))) for each in seen]
+    rows, seen = defaultdict[str, list](list), defaultdict[str, list](list)
+    for part in tallies:
+        for key, terms, (low, high) in zip(
+            part.keys.tolist(), part.sums, pairwise(part.bounds.tolist()), strict=True
+        ):
+            rows[key].append(terms)
+            seen[key].append(part.fingerprints[low:high])
+    keys, width = pd.Index(sorted(rows), name="key"), max(part.sums.shape[1] for part in tallies)
+    sums = pd.DataFrame([_added(rows[key], width) for key in keys], keys, _TERMS[:width])
+    flights, distinct = sums["episodes"], [count_distinct(seen[key]) for key in keys]
     low, high = wilson_interval(sums["success"] / flights, distinct)
     columns = {
         "episodes": flights.astype(np.int64),
@@ -86,11 +117,21 @@ def summarise(tallies: Sequence[Tally]) -> pd.DataFrame:
     }
     if "closest_km" in sums:
         columns |= {name: sums[name].astype(np.int64) for name in _TRAFFIC_COUNTS}
-        columns["closest_km"] = terms["closest_km"].groupby(level=0).min()
+        columns["closest_km"] = sums["closest_km"]
         columns["well_clear_rate"] = sums["well_clear"] / sums["in_traffic"]
         columns["pilot_well_clear_rate"] = sums["pilot_well_clear"] / sums["with_pilot"]
         columns["delay_mean_s"] = sums["delay_s"] / sums["with_delay"]
     return pd.DataFrame(columns, index=keys).reset_index()
+
+
+def _added(rows: Sequence[NDArray], width: int) -> NDArray:
+    """One key's rows of `Tally.sums` as one. A term that a row lacks is 0, and `closest_km` is the least."""
+    terms = np.zeros((len(_TERMS), len(rows)))
+    terms[-1] = np.nan
+    for column, row in zip(terms.T, rows, strict=True):
+        column[: len(row)] = row
+    with np.errstate(invalid="ignore"):  # opposite infinities
+        return np.append(terms[:-1].sum(axis=1), np.fmin.reduce(terms[-1]))[:width]
 
 
 def total(summary: pd.DataFrame) -> dict[str, Any]:

@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cluster import Crew, Progress
+from cluster import Crew
 from planner.results.iteration import IterationWriter
 from planner.results.parts import Outbox, Part
+from planner.results.summary import count_distinct
 from planner.results.writer import RunWriter
 from planner.run.assembly import assemble
 from planner.run.guard import FaultGuard
 from planner.run.inputs import Inputs
-from planner.run.jobs import rehearsing, share_out
+from planner.run.jobs import Report, rehearsing, share_out
 from planner.task.scenarios import fingerprints, first_rows
 from planner.task.seams import Piece, Sink
-from planner.task.setup import Setup
+from planner.task.setup import Setup, whole
 
 if TYPE_CHECKING:
     from planner.policies.model import AnyModel
@@ -38,16 +39,6 @@ def start_dealer(model: AnyModel, inputs: Inputs) -> Iterator[Dealer]:
 
 
 @dataclass(frozen=True)
-class Counter:
-    """A sink that tells `on_played` how many episodes each piece holds."""
-
-    on_played: Callable[[int], object]
-
-    def add(self, piece: Piece) -> None:
-        self.on_played(piece.episodes)
-
-
-@dataclass(frozen=True)
 class ParquetSink:
     tables: IterationWriter
 
@@ -55,7 +46,7 @@ class ParquetSink:
         if isinstance(piece, Part):
             self.tables.add_part(piece)
         else:
-            self.tables.add(piece.tables, piece.first, piece.episodes)
+            self.tables.add(piece.tables, piece.first, piece.episodes, piece.row)
 
 
 class Dealer:
@@ -73,8 +64,19 @@ class Dealer:
         setup = rehearsing(assemble(self._inputs, self._served))
         self.deal(self._served, setup, setup.task.rehearsal(self._crew.workers))
 
-    def deal(self, model: AnyModel, setup: Setup, scenarios: pd.DataFrame, *sinks: Sink) -> None:
-        self._deal(model, setup, [scenarios], [range(len(first_rows(scenarios)) - 1)], sinks)
+    def deal(
+        self,
+        model: AnyModel,
+        setup: Setup,
+        scenarios: pd.DataFrame,
+        *sinks: Sink,
+        on_played: Callable[[int], object] = lambda _: None,
+    ) -> None:
+        """The sinks are given whole episodes, and `on_played` is told how many more have been played."""
+        wanted = [range(len(first_rows(scenarios)) - 1)]
+        for piece in whole(self._results(model, setup, [scenarios], wanted, _Progress(on_played))):
+            for sink in sinks:
+                sink.add(piece)
 
     def write_iteration(
         self,
@@ -93,10 +95,12 @@ class Dealer:
         with writer.iteration(iteration) as tables:
             tables.add_skipped(inputs.skipped)
             missing = tables.missing(inputs.episodes)
-            on_played((inputs.episodes - sum(map(len, missing))) * (inputs.flights_each or 1))
-            on_rows = on_played if inputs.flights_each else None
-            sinks: list[Sink] = [ParquetSink(tables), *([] if on_rows else [Counter(on_played)])]
-            self._deal(model, assemble(inputs, model), blocks, missing, sinks, tables.outbox, on_rows)
+            progress, sink = _Progress(on_played, inputs.flights_each or 1), ParquetSink(tables)
+            on_played((inputs.episodes - sum(map(len, missing))) * progress.each)
+            for result in self._results(
+                model, assemble(inputs, model), blocks, missing, progress, tables.outbox
+            ):
+                sink.add(result)
             about |= {
                 "model": model.digest,
                 "device": crew.device,
@@ -107,29 +111,40 @@ class Dealer:
             }
             tables.finish(about | crew.load())
 
-    def _deal(
+    def _results(
         self,
         model: AnyModel,
         setup: Setup,
         blocks: Iterable[pd.DataFrame],
         wanted: Sequence[range],
-        sinks: Iterable[Sink],
+        progress: _Progress,
         outbox: Outbox | None = None,
-        on_rows: Callable[[int], object] | None = None,
-    ) -> None:
-        """With an `outbox`, the sinks may be given a `Part` in place of its pieces."""
+    ) -> Iterator[Any]:
+        """Pieces and portions. With an `outbox`, a `Part` may come in place of its pieces."""
         if model.weights is not self._served.weights:
             self._crew.set_weights(model.weights)
             self._served = model
         guard = FaultGuard(wanted[-1].stop if wanted else 0)
-        piece: Any
-        for piece in self._crew.run(share_out(setup, blocks, wanted, self._crew, outbox, bool(on_rows))):
-            if on_rows and isinstance(piece, Progress):
-                on_rows(piece.done)
-                continue
-            guard.add(piece)
-            for sink in sinks:
-                sink.add(piece)
+        for report in self._crew.run(share_out(setup, blocks, wanted, self._crew, outbox)):
+            for result in report.results:
+                guard.add(result)
+                yield result
+            progress.note(report)
+
+
+class _Progress:
+    """Tells `on_played` of `each` units an episode. What a lost worker had played is not counted twice."""
+
+    def __init__(self, on_played: Callable[[int], object], each: int = 1) -> None:
+        self._on_played, self.each = on_played, each
+        self._ahead: dict[int, int] = {}  # by the position from which a job will next report
+
+    def note(self, report: Report) -> None:
+        counted, ahead = self._ahead.pop(report.first, 0), round(report.ahead * self.each)
+        if ahead:
+            self._ahead[report.first + report.items] = ahead
+        if more := report.items * self.each + ahead - counted:
+            self._on_played(more)
 
 
 class _DistinctStarts:
@@ -139,7 +154,7 @@ class _DistinctStarts:
         self._seen: list[np.ndarray] = []
 
     def __len__(self) -> int:
-        return len(pd.unique(np.concatenate(self._seen)))
+        return count_distinct(self._seen)
 
     def note(self, scenarios: pd.DataFrame) -> pd.DataFrame:
         self._seen.append(pd.unique(fingerprints(scenarios)))

@@ -7,11 +7,11 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice, pairwise
+from itertools import pairwise
 from math import ceil
-from typing import Any, Self, cast
+from typing import Self
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -23,12 +23,12 @@ from planner.search import SearchSettings
 from planner.task.player import Predict
 from planner.task.scenarios import first_rows
 from planner.task.seams import Piece
-from planner.task.setup import PIECE_EPISODES, Setup
+from planner.task.setup import Setup
 
 JOB_FLIGHTS = 8192  # long enough that the emptying of its batch at the end costs little
 FULL_BATCH = 256  # with fewer trees than this, a second batch in flight costs more than it saves
 FRAGMENTS = 16  # of a job that keeps failing; each round of dividing may cost an actor
-TICK_SECONDS = 0.25
+TICK_SECONDS = 0.25  # between reports of progress from a whole crew: each costs the driver a millisecond
 LONGEST_REASON = 500
 # Jobs of whole parts spare the driver, but are uneven. A crew that the driver could feed with rows
 # gets them only where each share is so many parts that this costs little.
@@ -36,29 +36,50 @@ FED_WITH_ROWS, EVEN_ENOUGH = 24, 4
 
 
 @dataclass(frozen=True)
+class Report(Progress):
+    """All that a job tells the driver. Its `items` are the episodes that `results` finish."""
+
+    first: int
+    """The position of the first episode that no earlier report has finished."""
+    results: Sequence[Piece | Part]
+    ahead: float = 0.0
+    """How many more episodes have been played, by the share of their rows."""
+
+
+@dataclass(frozen=True)
 class Job(Divisible):
-    setup: Setup
+    pickled_setup: bytes
+    """Many jobs share one, and pickling it takes milliseconds."""
     scenarios: pd.DataFrame
     first: int
     """The position in the iteration of its first episode."""
     outbox: Outbox | None = None
-    """If it has one, the job is of whole parts, and yields those in place of their rows."""
-    ticks: bool = False
-    """Whether it also yields its `Progress`, in rows. It then has no outbox."""
+    """If it has one, the job is of whole parts, and reports those in place of their rows."""
+    quiet_seconds: float = TICK_SECONDS
+    """Between its reports, unless it has rows or files to be rid of."""
 
-    def __call__(self, predict: Predict) -> Iterator[Piece | Part | Progress]:
-        if self.ticks:
-            yield from _ticking(self.setup.steps(self.scenarios, predict, self.first))
-            return
-        pieces = self.setup.play(self.scenarios, predict, self.first)
-        if not self.outbox:
-            yield from pieces
-            return
-        while group := list(islice(pieces, self.outbox.part_episodes // PIECE_EPISODES)):
-            yield self.outbox.post(group[0].first, [piece.tables for piece in group])
+    def __call__(self, predict: Predict) -> Iterator[Report]:
+        rows, steps = first_rows(self.scenarios), self.setup().steps(self.scenarios, predict, self.first)
+        episodes, played, finished, reported, told = len(rows) - 1, 0, 0, 0, time.monotonic()
+        results: list[Piece | Part] = []
+        for step in _posting(steps, self.outbox, self.first + episodes) if self.outbox else steps:
+            if step is None:
+                played += 1
+            else:
+                results.append(step)
+                finished += step.episodes
+            is_heavy = isinstance(step, Piece) or (step and step.unsaved)
+            if is_heavy or finished == episodes or time.monotonic() > told + self.quiet_seconds:
+                ahead = max(float(np.interp(played, rows, np.arange(len(rows)))) - finished, 0)
+                yield Report(finished - reported, self.first + reported, results, ahead)
+                results, reported, told = [], finished, time.monotonic()
+
+    def setup(self) -> Setup:
+        return pickle.loads(self.pickled_setup)
 
     def rehearse(self, predict: Predict) -> None:
-        deque(rehearsing(self.setup).play(self.setup.task.rehearsal(1), predict), maxlen=0)
+        setup = rehearsing(self.setup())
+        deque(setup.play(setup.task.rehearsal(1), predict), maxlen=0)
 
     @property
     def episodes(self) -> int:
@@ -74,50 +95,33 @@ class Job(Divisible):
             yield replace(self, scenarios=self.scenarios.iloc[rows[low] : rows[high]], first=self.first + low)
 
     def after(self, items: int) -> Self | None:
-        done = items * (self.outbox.part_episodes if self.outbox else PIECE_EPISODES)
-        return next(self.divided(1, done), None)
+        return next(self.divided(1, items), None)
 
     def parts(self) -> list[Self]:
         return list(replace(self, outbox=None).divided(FRAGMENTS)) if self.episodes > 1 else []
 
-    def abandoned(self, error: Exception) -> Piece:
+    def abandoned(self, error: Exception) -> Report:
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
         reason = f"{kind}{error}"[:LONGEST_REASON]
         errors = pa.Table.from_pandas(
             self.scenarios[["episode"]][:1].assign(reason=reason), preserve_index=False
         )
-        tables = self.setup.task.failed(self.scenarios, self.setup.model) | {ERRORS: errors}
-        return Piece(self.first, 1, tables, [], error)
+        setup = self.setup()
+        tables = setup.task.failed(self.scenarios, setup.model) | {ERRORS: errors}
+        return Report(1, self.first, [Piece(self.first, 1, tables, [], error)])
 
 
-class _PickledOnce:
-    """Stands for a setup that many jobs share, and arrives as that setup. Pickling one takes milliseconds."""
-
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._setup, name)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (self._pickled,)
-
-    @cached_property
-    def _pickled(self) -> bytes:
-        from ray import cloudpickle
-
-        return cloudpickle.dumps(self._setup)
-
-
-def _ticking(steps: Iterator[Piece | None]) -> Iterator[Piece | Progress]:
-    rows, told = 0, time.monotonic()
+def _posting(steps: Iterator[Piece | None], outbox: Outbox, end: int) -> Iterator[Part | None]:
+    """`steps` with whole parts in place of their pieces. The last part stops short at position `end`."""
+    pieces: list[Piece] = []
     for piece in steps:
-        rows += piece is None
-        if rows and (piece or time.monotonic() > told + TICK_SECONDS):
-            yield Progress(rows)
-            rows, told = 0, time.monotonic()
-        if piece:
-            yield piece
+        if piece is None:
+            yield None
+            continue
+        pieces.append(piece)
+        if piece.first + piece.episodes == min(pieces[0].first + outbox.part_episodes, end):
+            yield outbox.post(pieces[0].first, [each.tables for each in pieces])
+            pieces = []
 
 
 def rehearsing(setup: Setup) -> Setup:
@@ -131,13 +135,14 @@ def share_out(
     wanted: Sequence[range],
     crew: Crew,
     outbox: Outbox | None = None,
-    ticks: bool = False,
 ) -> Iterator[Job]:
     """Equal jobs for the episodes of `blocks` at the `wanted` positions, sized for the crew as it grows."""
+    from ray import cloudpickle
+
     episodes = left = sum(map(len, wanted))
-    setup, end = cast(Setup, _PickledOnce(setup)), 0
+    pickled_setup, end = cloudpickle.dumps(setup), 0
     for scenarios in blocks:
-        block = Job(setup, scenarios, end, ticks=ticks)
+        block = Job(pickled_setup, scenarios, end, quiet_seconds=TICK_SECONDS * crew.workers)
         end += block.episodes
         flights_each = len(scenarios) / (end - block.first)
         for stretch in wanted:
@@ -149,7 +154,6 @@ def share_out(
             jobs = ceil(at_once * ceil(flights / at_once / JOB_FLIGHTS) * (stop - start) / left)
             whole = (
                 outbox
-                and not ticks
                 and _has_parts_for_all(episodes // outbox.part_episodes, crew)
                 and outbox.part_episodes * flights_each <= JOB_FLIGHTS
                 and start % outbox.part_episodes == 0

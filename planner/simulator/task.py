@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from planner.flight.cockpit import PrudentCourse, prudent_world
-from planner.flight.scoring import FlightRecord
+from planner.flight.record import FlightRecord
 from planner.flight.task import FlightTask, Surroundings
 from planner.task.chance import Chance
 from planner.task.player import Player

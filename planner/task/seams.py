@@ -33,7 +33,7 @@ class Task(Protocol):
         """Have each row played, in order. Each depends on the rows of its own episode alone."""
 
     def tables(self, scenarios: pd.DataFrame, records: Sequence[Any], simulations: int, model: str) -> Tables:
-        """The result tables of whole episodes, scored from what was played."""
+        """The result tables of these rows, scored from what was played. A long episode's come in portions."""
 
     def failed(self, scenarios: pd.DataFrame, model: str) -> Tables:
         """The same for an episode that cannot be played."""
@@ -52,7 +52,10 @@ class Task(Protocol):
 
 
 class Piece(NamedTuple):
-    """The results of `episodes` episodes, from position `first` in the iteration."""
+    """The results of `episodes` episodes, from position `first` in the iteration.
+
+    A portion has some rows of one long episode, and only the last portion counts it.
+    """
 
     first: int
     episodes: int
@@ -61,6 +64,8 @@ class Piece(NamedTuple):
     """Empty unless the setup keeps them."""
     crash: Exception | None = None
     """What its one episode raised at each try, if it could not be played."""
+    row: int = 0
+    """At which a portion begins in its episode. At 0, any earlier portions are void."""
 
     @property
     def errors(self) -> list[str]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from planner import __version__
 from planner.search import SearchSettings, Watch
@@ -16,6 +18,8 @@ from planner.task.scenarios import first_rows
 from planner.task.seams import Piece, Task
 
 PIECE_EPISODES = 256
+PORTION_ROWS = 64
+"""An episode that has more, such as a day of traffic, is scored so many at a time."""
 
 
 @dataclass(frozen=True)
@@ -32,25 +36,50 @@ class Setup:
         self, scenarios: pd.DataFrame, predict: Predict, first: int = 0, watch: Watch | None = None
     ) -> Iterator[Piece]:
         """The results of whole episodes, in order. `watch` is shown the trees of each decision."""
-        return (each for each in self.steps(scenarios, predict, first, watch) if each is not None)
+        return whole(filter(None, self.steps(scenarios, predict, first, watch)))
 
     def steps(
         self, scenarios: pd.DataFrame, predict: Predict, first: int = 0, watch: Watch | None = None
     ) -> Iterator[Piece | None]:
-        """The same, with a None for each row as soon as it has been played."""
+        """The same with long episodes in portions, and with a None for each row once it has been played."""
         records = self.task.record(scenarios, Player(self.policy, predict, self.search, watch, self.guidance))
         rows = first_rows(scenarios)
-        episodes = len(rows) - 1
-        for start, end in pairwise([*range(0, episodes, PIECE_EPISODES), episodes]):
-            share = scenarios.iloc[rows[start] : rows[end]]
+        for start, end in pairwise(_cuts(rows)):
             recorded = []
-            for record in islice(records, len(share)):
+            for record in islice(records, end - start):
                 recorded.append(record)
                 yield None
-            tables = self.task.tables(share, recorded, self.search.simulations, self.model)
-            # A stored run that is resumed keeps its model, but not the search of its day.
-            tables["episodes"] = tables["episodes"].append_column(
-                "version", pa.repeat(__version__, len(tables["episodes"]))
+            tables = self.task.tables(
+                scenarios.iloc[start:end], recorded, self.search.simulations, self.model
             )
+            if "episodes" in tables:  # a portion may have none that began
+                # A stored run that is resumed keeps its model, but not the search of its day.
+                version = pa.repeat(__version__, len(tables["episodes"]))
+                tables["episodes"] = tables["episodes"].append_column("version", version)
             played = [record.played for record in recorded if self.keep_played]
-            yield Piece(first + start, end - start, tables, played)
+            before, after = (np.searchsorted(rows, [start, end], side="right") - 1).tolist()
+            yield Piece(first + before, after - before, tables, played, row=start - int(rows[before]))
+
+
+def whole(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """With the portions of each episode joined. Those of different episodes may be mixed."""
+    begun: dict[int, list[Piece]] = {}
+    for piece in pieces:
+        earlier = begun.pop(piece.first, [])
+        portions = [*earlier, piece] if piece.row else [piece]
+        if not piece.episodes:
+            begun[piece.first] = portions
+            continue
+        tables = {
+            name: pa.concat_tables(each.tables[name] for each in portions if name in each.tables)
+            for name in dict.fromkeys(name for each in portions for name in each.tables)
+        }
+        yield piece._replace(tables=tables, played=[one for each in portions for one in each.played], row=0)
+
+
+def _cuts(rows: NDArray) -> list[int]:
+    """The rows between pieces, for episodes that begin at `rows`."""
+    cuts = {*rows[::PIECE_EPISODES].tolist(), int(rows[-1])}
+    for long in np.flatnonzero(np.diff(rows) > PORTION_ROWS):
+        cuts |= {*range(rows[long], rows[long + 1], PORTION_ROWS), int(rows[long + 1])}
+    return sorted(cuts)

@@ -11,9 +11,9 @@ class CrashingSetup(Setup):
     raising: frozenset = frozenset()
     dying: frozenset = frozenset()
 
-    def play(self, scenarios, predict, first=0):
+    def steps(self, scenarios, predict, first=0, watch=None):
         if self.raising & set(scenarios["episode"]):
             raise ZeroDivisionError("no lift")
         if self.dying & set(scenarios["episode"]):
             os._exit(1)
-        return super().play(scenarios, predict, first)
+        return super().steps(scenarios, predict, first, watch)

@@ -6,9 +6,10 @@ from planner.flight import habits
 from planner.flight.airport import KBTP, sector_of
 from planner.flight.instant import InstantDynamics
 from planner.flight.primitives import LIBRARIES
+from planner.flight.record import FlightRecord
 from planner.flight.rulebook import Rulebook
 from planner.flight.scenarios import scenario_table
-from planner.flight.scoring import FlightRecord, result_tables
+from planner.flight.scoring import result_tables
 from planner.flight.world import FlightWorld
 from planner.search import Episode
 

@@ -1,5 +1,7 @@
 """Real runs, flown in this process, which saves starting Ray."""
 
+import pickle
+
 from models.serving import ModelServer
 from planner.run.assembly import assemble
 from planner.run.inputs import read_inputs
@@ -36,7 +38,8 @@ def fly(out, stop_after=None, crashing=0, **settings):
                     tables.add(piece.tables, piece.first, piece.episodes)
                 for episode in range(flown, inputs.episodes):
                     lost = scenarios[scenarios["episode"] == episode]
-                    tables.add(Job(setup, lost, episode).abandoned(KeyError("lost")).tables, episode, 1)
+                    (piece,) = Job(pickle.dumps(setup), lost, episode).abandoned(KeyError("lost")).results
+                    tables.add(piece.tables, episode, 1)
                 about = {"model": model.digest, "distinct_starts": len(set(fingerprints(scenarios)))}
                 tables.finish({**about, "policy_ce": 3.0 - number, "value_loss": 0.1})
     return out

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -37,10 +39,10 @@ def test_a_run_ends_when_every_episode_fails_whoever_stores_them(sent):
 def test_a_flight_that_turns_nan_is_an_error_with_a_reason(sims):
     inputs = read_inputs(RunSettings(out="unused", episodes=1, sims=sims))
     model = inputs.starting_model()
-    job = Job(assemble(inputs, model), inputs.scenarios(0).assign(wind_x=np.nan), 0)
+    job = Job(pickle.dumps(assemble(inputs, model)), inputs.scenarios(0).assign(wind_x=np.nan), 0)
     with pytest.raises(Exception, match=r"NaN|not finite") as caught:
         list(job(ModelServer(model.weights).predict))
-    stand_in = job.abandoned(caught.value)
+    (stand_in,) = job.abandoned(caught.value).results
     assert stand_in.tables["episodes"]["outcome"].to_pylist() == ["error"]
     assert str(caught.value) in stand_in.errors[0]
     FaultGuard(2).add(stand_in)

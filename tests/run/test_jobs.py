@@ -6,7 +6,6 @@ import pytest
 
 from planner.results.parts import Outbox
 from planner.run.jobs import JOB_FLIGHTS, share_out
-from planner.task.setup import PIECE_EPISODES
 
 
 def episodes_of(job):
@@ -28,7 +27,7 @@ def test_jobs_hold_each_episode_once_whole_and_at_its_position(seed):
         own, rest = episodes_of(job), job.after(1)
         assert own == list(range(job.first, job.first + job.episodes))
         assert len(job.scenarios) < 1.1 * JOB_FLIGHTS
-        assert (episodes_of(rest) if rest else []) == own[PIECE_EPISODES:]
+        assert (episodes_of(rest) if rest else []) == own[1:]
     parts = jobs[0].parts()
     assert [number for part in parts or jobs[:1] for number in episodes_of(part)] == episodes_of(jobs[0])
     assert all(part.first == episodes_of(part)[0] for part in parts)
@@ -48,7 +47,11 @@ def test_a_large_iteration_is_dealt_in_whole_parts(wanted, workers):
     jobs = shares(wanted, workers)
     assert np.array_equal(np.concatenate([job.scenarios["episode"] for job in jobs]), np.concatenate(wanted))
     assert len(jobs) >= workers and all(job.outbox and job.first % 1024 == 0 for job in jobs)
-    assert jobs[0].after(1).first == jobs[0].first + 1024 if jobs[0].episodes > 1024 else not jobs[0].after(1)
+    assert (
+        jobs[0].after(1024).first == jobs[0].first + 1024
+        if jobs[0].episodes > 1024
+        else not jobs[0].after(1024)
+    )
     assert not any(part.outbox for part in jobs[0].parts())
 
 

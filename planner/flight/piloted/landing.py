@@ -7,7 +7,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from models.compiled import inlined
+from models.compiled import compiled, inlined
 from planner.flight import state as s
 from planner.flight.dynamics import TRACK_SPAN_S
 
@@ -46,17 +46,18 @@ def lands(
     )
 
 
+@compiled
 def has_landed(start: NDArray, path: NDArray, winds: NDArray, most_speed: float) -> bool:
     """The same for a whole flight's `path` (T, 3), in `winds` (T, 2), from its first state."""
-    approach = _approach(start, path, winds)
-    return approach is not None and bool(lands(start, path, len(path) - 1, *approach, most_speed))
+    crossed, airspeed = _approach(start, path, winds)
+    return lands(start, path, len(path) - 1, crossed, airspeed, most_speed)
 
 
 def landing_margins(start: NDArray, path: NDArray, winds: NDArray, most_speed: float) -> dict[str, float]:
     """By how much such a flight kept each limit of `lands`, in km and m/s, if it got so far."""
-    if path[-1, 2] > 0 or not (approach := _approach(start, path, winds)):
+    (crossed, airspeed), (x, y, height) = _approach(start, path, winds), path[-1]
+    if height > 0 or math.isnan(crossed):
         return {}
-    (crossed, airspeed), (x, y, _) = approach, path[-1]
     along, across, _ = path[-1] - path[-1 - TRACK_SPAN_S]
     return {
         "crossed the threshold too low": crossed - LOWEST_CROSSING_KM,
@@ -69,11 +70,17 @@ def landing_margins(start: NDArray, path: NDArray, winds: NDArray, most_speed: f
     }
 
 
-def _approach(start: NDArray, path: NDArray, winds: NDArray) -> tuple[float, float] | None:
-    """The height at the last crossing of the threshold, and the airspeed at the end."""
-    short = np.flatnonzero((path[:-1, 0] - start[s.THRESHOLD_X]) * start[s.ALONG] < 0)
-    if len(path) <= TRACK_SPAN_S or not len(short) or not (path[short[-1] : -1, 2] > 0).all():
-        return None
-    crossed = crossing_height(start, path[short[-1]], path[short[-1] + 1], 0.0)
-    air = 1000 * np.diff(path[-TRACK_SPAN_S - 1 :, :2].astype(float), axis=0) - winds[-TRACK_SPAN_S:]
-    return crossed, np.hypot(*air.T).mean()
+@inlined
+def _approach(start: NDArray, path: NDArray, winds: NDArray) -> tuple[float, float]:
+    """The height at the last crossing of the threshold, and the airspeed at the end. NaN without one."""
+    at = len(path) - 2
+    while at >= 0 and path[at, 2] > 0 and (path[at, 0] - start[s.THRESHOLD_X]) * start[s.ALONG] >= 0:
+        at -= 1
+    if len(path) <= TRACK_SPAN_S or at < 0 or not path[at, 2] > 0:
+        return math.nan, math.nan
+    flown = 0.0
+    for end in range(-TRACK_SPAN_S, 0):
+        x = 1000 * (np.float64(path[end, 0]) - path[end - 1, 0]) - winds[end, 0]
+        y = 1000 * (np.float64(path[end, 1]) - path[end - 1, 1]) - winds[end, 1]
+        flown += np.hypot(x, y)
+    return crossing_height(start, path[at], path[at + 1], 0.0), flown / TRACK_SPAN_S

@@ -10,7 +10,7 @@ from planner.flight import gusts
 from planner.flight import signals as sig
 from planner.flight import state as s
 from planner.flight.dynamics import TRACK_SPAN_S
-from planner.flight.scoring import FlightRecord
+from planner.flight.record import FlightRecord
 from planner.flight.separation import Track
 from planner.flight.traffic.manners import PATIENCE_S, RUNWAY_S
 from planner.flight.traffic.sky import Sky

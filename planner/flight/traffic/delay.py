@@ -8,7 +8,7 @@ from functools import partial
 import pandas as pd
 
 from planner.flight import state as s
-from planner.flight.scoring import FlightRecord
+from planner.flight.record import FlightRecord
 
 
 class Delays:
@@ -22,6 +22,7 @@ class Delays:
         self._alone: dict[int, int | None] = {}
 
     def of(self, row: int, flight: FlightRecord, gave_way: bool) -> Callable[[], int | None] | None:
+        """What gives its delay, once."""
         if (seconds := _seconds(flight)) is None:
             return None
         if gave_way:
@@ -35,7 +36,7 @@ class Delays:
             rows, self._unflown = self._unflown, []
             flights = self._fly(self._scenarios.iloc[rows].assign(episode=rows))
             self._alone.update(zip(rows, map(_seconds, flights), strict=True))
-        return None if (alone := self._alone[row]) is None else taken - alone
+        return None if (alone := self._alone.pop(row)) is None else taken - alone
 
 
 def _seconds(flight: FlightRecord) -> int | None:

@@ -20,7 +20,7 @@ from planner.settings import RunSettings
 from planner.settings.run import DAY_HOURS, DAY_RATE
 
 MOST_FLIGHTS = 10_000
-"""In one day, whose rows stay in memory until it ends."""
+"""In one day, which one worker flies, and flies again from its start after a kill."""
 
 
 @dataclass(frozen=True)

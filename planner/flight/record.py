@@ -1,0 +1,54 @@
+"""All that is kept of a flight, from its end until it is scored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from numpy.typing import NDArray
+
+from planner.flight import state as s
+from planner.flight.separation import Closeness, Track
+from planner.search import Episode
+from planner.task.planning.concessions import Concession
+
+
+class Encounter(NamedTuple):
+    """What a flight met of the others of its episode. With it, the flight can be scored without them."""
+
+    closeness: Closeness
+    runway_gap: int | None
+    """The least seconds between a use of the runway of its own and another's."""
+    replayed: Sequence[Track] = ()
+    """The recorded aircraft that it flew among."""
+    pilot_separation: float | None = None
+    """The least that the recorded pilot kept from those."""
+
+
+class FlightRecord(NamedTuple):
+    played: Episode
+    path: NDArray
+    """(T, 3): x, y and height in km, a sample a second."""
+    gusts: NDArray | None = None
+    """(T, 2) in m/s, over the second that ends at each sample."""
+    delay: Callable[[], int | None] | None = None
+    """Gives the seconds more than it takes alone, if it reaches its goal both ways."""
+    concessions: tuple[Concession, ...] = ()
+    waited: int = 0
+    """Seconds, before it began. One that waited in vain has an empty path."""
+    encounter: Encounter | None = None
+    """None if it had its episode to itself."""
+
+    def winds(self) -> NDArray:
+        """(T, 2) in m/s, with the gusts."""
+        steady = self.steady_wind(len(self.path))
+        return steady if self.gusts is None else steady + self.gusts
+
+    def steady_wind(self, samples: int) -> NDArray:
+        return self.played.states[:1, s.WIND_X : s.WIND_Y + 1].repeat(samples, axis=0)
+
+    def runway_uses(self, start: int) -> list[int]:
+        """The seconds of its take-off roll and its touchdown, if it began at `start`."""
+        end = self.played.states[-1]
+        lands = end[s.ARRIVING] and end[s.OUTCOME] == s.Outcome.REACHED
+        return [start] * bool(end[s.TAKES_OFF]) + [start + len(self.path) - 1] * bool(lands)
