@@ -46,6 +46,7 @@ def _fly(inputs: Inputs, model: AnyModel) -> Place:
             tqdm(total=total, initial=done, desc=STARTING, unit=unit, smoothing=0) as bar,
         ):
             dealer.warm_up()
+            bar.unpause()  # so that its rate leaves out the start
             bar.set_description("playing" if settings.task else "flying")
             for iteration in remaining:
                 dealer.write_iteration(writer, iteration, model, bar.update)
