@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from planner import stl
 from planner.errors import InputError
-from planner.files.text import read_text
 from planner.flight import state as s
 from planner.flight.airport import RUNWAYS, Airport
 from planner.flight.signals import RATES, SIGNALS, X, Y, signals_now
@@ -22,6 +21,7 @@ from planner.flight.zones import Zones, zone_of
 from planner.stl.core import Op
 from planner.stl.guide import Condition, Guide, Standing
 from planner.stl.rules import named_apart
+from planner.task.rule_files import read_rule_files
 from planner.task.verdicts import explain_each
 
 Rules = dict[str, stl.Formula]
@@ -231,9 +231,7 @@ def read_rulebook(
 
     if replace and not paths:
         raise InputError("--replace-rules needs --rules to put in their place")
-    own, watched = ({_source(path): read_text(path) for path in each} for each in (paths, watch))
-    if both := own.keys() & watched.keys():
-        raise InputError(f"{min(both)} is named by --rules and by --watch; choose one")
+    own, watched = read_rule_files(paths, watch, _source)
     return Rulebook(airport, own, replace, read_zones(zones, airport), watched)
 
 

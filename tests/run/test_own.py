@@ -47,6 +47,11 @@ def test_a_task_is_solved_stored_and_resumed_unless_its_file_has_changed(tmp_pat
     assert "your own task" in refusal("export", "run", "--out", "run.kml")
 
 
+def test_a_file_is_planned_for_or_watched_but_not_both():
+    flags = "--task", "cart.py:Cart", "--rules", "gentle.stl", "--watch", "gentle.stl"
+    assert "gentle.stl is named by --rules and by --watch" in refusal("run", *flags, "--out", "run")
+
+
 def test_a_class_from_python_gets_margins_and_a_plan_view(tmp_path):
     (tmp_path / "visit.stl").write_text(rule := f"F {box(3, 3)} and G(not {box(1.5, 1.5)})")
     out = run(RunSettings(task=Robot, rules=["visit.stl"], episodes=2, sims=4, out="run"))

@@ -12,7 +12,6 @@ import pandas as pd
 
 from planner import stl
 from planner.errors import InputError
-from planner.files.text import read_text
 from planner.policies.own_model import OwnModel, load_own_model, new_own_model
 from planner.run.inputs.common import Inputs
 from planner.settings import RunSettings
@@ -21,6 +20,7 @@ from planner.task.check import checked_problem
 from planner.task.own import OwnWorld, Survey
 from planner.task.own_task import draw_scenarios
 from planner.task.planning import Rule
+from planner.task.rule_files import read_rule_files
 from planner.task.tutoring import teaching_margin
 from planner.task.user_code import load_class
 
@@ -36,9 +36,7 @@ class OwnInputs(Inputs):
         problem = checked_problem(self.code)
         with self.code.blamed():
             survey = Survey(problem)
-        self._texts, self._watched_texts = texts or (
-            {str(path): read_text(path) for path in paths} for paths in (settings.rules, settings.watch)
-        )
+        self._texts, self._watched_texts = texts or read_rule_files(settings.rules, settings.watch)
         origins: dict[str, str] = {}
         planned, watched = (_parsed(each, survey, origins) for each in (self._texts, self._watched_texts))
         if not (origins or getattr(problem, "goal", None)):
