@@ -105,6 +105,7 @@ class FlightTask:
             scenarios["seed"].to_numpy(),
             airspace.least_slots,
             avoid if sees_traffic and player.search.simulations else None,
+            airspace.most_slots,
         )
         delays = Delays(scenarios, partial(self.record, player=replace(player, watch=None)))
         swayed = self.social or world.rulebook.reads_separation

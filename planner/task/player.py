@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from planner.search import Episode, Evaluate, SearchSettings, Watch
 from planner.search.agent import Foresight, TreeAgent
-from planner.search.episodes import Agent, Environment, fitting_slots, run_episodes
+from planner.search.episodes import MOST_SLOTS, Agent, Environment, fitting_slots, run_episodes
 from planner.task.planning import Concession, Course, PlanningAgent
 
 Predict = Callable[[NDArray], NDArray]
@@ -57,12 +57,13 @@ class Player:
         seeds: NDArray,
         least_slots: int = 1,
         oversee: Callable[[Agent], Agent] | None = None,
+        most_slots: int = MOST_SLOTS,
     ) -> Iterator[PlannedEpisode]:
         """An episode for each of the environment's starts, in order.
 
-        At least `least_slots` are under way at once. `oversee` puts another agent above the player's own.
+        From `least_slots` to `most_slots` are under way at once. `oversee` puts an agent above the player's.
         """
-        slots = max(least_slots, fitting_slots(environment, self.search.simulations))
+        slots = max(least_slots, min(most_slots, fitting_slots(environment, self.search.simulations)))
         agent = self.agent(course, foresight, seeds)
         concessions = agent.concessions if isinstance(agent, PlanningAgent) else {}
         played = run_episodes(environment, oversee(agent) if oversee else agent, slots, least_slots)

@@ -23,8 +23,6 @@ from planner.task.scenarios import first_rows
 
 RECORDED_PATIENCE_S = 180
 """Among recorded aircraft a take-off waits no longer than this, or it would outlast their recording."""
-DAY_SLOTS = 512
-"""A day's flights come in the order of the clock, so only those that are flying or waiting need a slot."""
 
 
 class Airspace:
@@ -50,8 +48,7 @@ class Airspace:
         self._gusts: dict[int, NDArray] = {}
         self._paths: dict[int, NDArray] = {}
         self._last_moves: dict[int, tuple[NDArray, int]] = {}
-        most = int(np.diff(first_rows(scenarios)).max())
-        self.least_slots = min(most, DAY_SLOTS) if self._day else most
+        self.least_slots, self.most_slots = _slots(scenarios, world.dynamics.seconds)
 
     def legal(self, states: NDArray) -> None:
         return None
@@ -166,6 +163,18 @@ class Airspace:
     def _gusts_from(self, flights: NDArray, firsts: NDArray, seconds: int) -> NDArray:
         pairs = zip(flights.tolist(), firsts.astype(int).tolist(), strict=True)
         return np.array([self._gusts[flight][first : first + seconds] for flight, first in pairs])
+
+
+def _slots(scenarios: pd.DataFrame, move_seconds: int) -> tuple[int, int]:
+    """The flights that may have to be under way at once, and the most that it can pay to have."""
+    rows = first_rows(scenarios)
+    if "day" not in scenarios:
+        return int(np.diff(rows).max()), len(scenarios)
+    # A day's flights come in the order of the clock, and each has ended this long after it was due.
+    longest = PATIENCE_S + s.LONGEST_FLIGHT_S + 2 * move_seconds
+    days = np.split(scenarios["t"].to_numpy(), rows[1:-1])
+    least = max(int((np.searchsorted(t, t + longest, "right") - np.arange(len(t))).max()) for t in days)
+    return least, least if len(days) == 1 else len(scenarios)
 
 
 def _coming(start: NDArray) -> Track:

@@ -5,7 +5,7 @@ import pytest
 from planner.flight.airport import KBTP
 from planner.flight.day import day_scenarios
 from planner.flight.mix import Mix
-from planner.flight.traffic import airspace
+from planner.flight.traffic.airspace import Airspace
 from planner.flight.traffic.forecast import Forecast
 from planner.flight.traffic.order import order
 from planner.flight.traffic.sky import Sky
@@ -60,7 +60,6 @@ def test_bad_days_are_refused(tmp_path, flags, cause):
 def test_the_sky_holds_only_those_about_and_few_slots_change_nothing(monkeypatch):
     table, sizes, add = day(hours=0.6, rate=20, episodes=2), [], Sky.add
     whole = fly(table, sims=0)
-    monkeypatch.setattr(airspace, "DAY_SLOTS", 8)
     monkeypatch.setattr("planner.task.player.fitting_slots", lambda *_: 1)
     monkeypatch.setattr(
         Sky, "add", lambda sky, *a, **k: sizes.append(len(sky._berth_of)) or add(sky, *a, **k)
@@ -68,6 +67,13 @@ def test_the_sky_holds_only_those_about_and_few_slots_change_nothing(monkeypatch
     for name, rows in fly(table, sims=0).items():
         pd.testing.assert_frame_equal(rows, whole[name])
     assert len(sizes) == 24 and max(sizes) <= 9
+
+
+def test_a_longer_day_takes_no_more_slots():
+    hour = day(hours=1, rate=30)
+    long = pd.concat([hour.assign(t=hour["t"] + 3600 * later) for later in range(24)], ignore_index=True)
+    short, long = (Airspace(make_world(), rows, True).most_slots for rows in (long[:60], long))
+    assert short == long < 30
 
 
 @pytest.mark.slow
