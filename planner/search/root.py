@@ -113,11 +113,27 @@ def _puct(trees: Trees, simulations: int, chance: Chance) -> Decision:
         trees.set_root_priors((1 - share) * trees.root_priors + chance.dirichlet)
     trees.grow(simulations)
     visits, q = trees.root_statistics()
-    tie_break = 1e-3 * _normalised(q)
-    score = np.where(visits > 0, np.log(visits + tie_break + 1e-30), -np.inf)
-    return Decision(
-        (score + chance.gumbel).argmax(axis=1), visits / simulations, _at(q, score.argmax(axis=1))
-    )
+    actions, values = np.zeros(len(q), int), np.zeros(len(q))
+    _choose_by_visits(visits, q, chance.gumbel, actions, values)
+    return Decision(actions, visits / simulations, values)
+
+
+@compiled
+def _choose_by_visits(
+    visits: NDArray, q: NDArray, gumbel: NDArray, actions: NDArray, values: NDArray
+) -> None:
+    """Q breaks ties. The value is that of the best action, whichever is drawn."""
+    for row in range(len(q)):
+        lowest, highest, best, best_drawn = np.inf, -np.inf, -np.inf, -np.inf
+        for value in q[row]:
+            lowest, highest = min(lowest, value), max(highest, value)
+        for action, count in enumerate(visits[row]):
+            if count:
+                score = np.log(count + 1e-3 * ((q[row, action] - lowest) / max(highest - lowest, 1e-30)))
+                if score > best:
+                    best, values[row] = score, q[row, action]
+                if score + gumbel[row, action] > best_drawn:
+                    best_drawn, actions[row] = score + gumbel[row, action], action
 
 
 def _gumbel(trees: Trees, simulations: int, chance: Chance) -> Decision:
@@ -171,11 +187,6 @@ def _turn_into_bonus(all_q: NDArray, all_visits: NDArray, priors: NDArray, value
         scale = (VISIT_OFFSET + most) * VALUE_SCALE / max(highest - lowest, 1e-30)
         for action in range(len(q)):
             q[action] = scale * (q[action] - lowest)
-
-
-def _normalised(values: NDArray) -> NDArray:
-    above_least = values - values.min(axis=1, keepdims=True)
-    return above_least / np.maximum(above_least.max(axis=1, keepdims=True), 1e-30)
 
 
 def _at(values: NDArray, actions: NDArray) -> NDArray:

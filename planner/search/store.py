@@ -14,15 +14,21 @@ class Store:
         split, numbers = size * states[:1].nbytes // 4 + 1, (1 + with_bonuses) * size * actions
         block = np.empty(split + numbers, np.float32)
         self.states = np.ndarray((size, *states.shape[1:]), states.dtype, block.data)
-        tables = block[split:].reshape(1 + with_bonuses, size, actions)
-        self.priors, self.bonuses = tables[0], tables[1] if with_bonuses else None
+        self._tables = block[split:].reshape(1 + with_bonuses, size, actions)
+        self.priors, self.bonuses = self._tables[0], self._tables[1] if with_bonuses else None
         self.free = np.arange(size, dtype=np.int32)
         """The empty entries. The lowest are used first, so memory that is never needed is never touched."""
 
-    def keep_only(self, entries: NDArray) -> None:
-        empty = np.ones(len(self.states), bool)
+    def with_only(self, entries: NDArray, room: int) -> Store:
+        """This store, or a larger one, with these `entries` in their places and `room` for more."""
+        store, size = self, len(self.states)
+        if len(entries) + room > size:
+            store = Store(size + room, self.states, self.priors.shape[1], self.bonuses is not None)
+            store.states[entries], store._tables[:, entries] = self.states[entries], self._tables[:, entries]
+        empty = np.ones(len(store.states), bool)
         empty[entries] = False
-        self.free = np.flatnonzero(empty).astype(np.int32)
+        store.free = np.flatnonzero(empty).astype(np.int32)
+        return store
 
     def add(self, states: NDArray, priors: NDArray, bonuses: NDArray | None) -> NDArray:
         """Fill the first of the `free` entries, and return which they were."""

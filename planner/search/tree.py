@@ -45,12 +45,13 @@ class Trees:
         """(batch,): the actions decided on. The next decision's roots are looked for where they lead."""
 
         self._simulations = 0
+        self._children = np.full(logits.shape, NONE, np.int32)
+        """(batch, A): those of the roots, as `root_statistics` last found them."""
         self._heads, self._nodes, self._edges = plant(self.root_values, settings.simulations)
         root = self._nodes[:, ROOT]
-        if earlier and earlier._nodes.size + self._nodes.size <= len(earlier._store.states):
+        if earlier:
             self._heads["earlier"], root["twin"] = earlier._find(roots)
-            self._store: Store = earlier._store
-            self._store.keep_only(earlier._nodes["entry"][earlier._used()])
+            self._store: Store = earlier._store.with_only(earlier._entries(), self._nodes.size)
             self._twins: tuple[NDArray, NDArray] = earlier._nodes, earlier._edges
         else:
             self._store = Store(2 * self._nodes.size, roots, logits.shape[1], bonuses is not None)
@@ -75,7 +76,9 @@ class Trees:
 
     def root_statistics(self) -> tuple[NDArray, NDArray]:
         """The visits and the Q of each root action (batch, A). Q is 0 where there are no visits."""
-        return self._read_roots()[1:]
+        visits, q = np.zeros((2, *self.root_logits.shape))
+        walk.read_roots(self._nodes, self._edges, self._children, visits, q)
+        return visits, q
 
     def by_node(self) -> dict[str, NDArray]:
         """The fields of a `Snapshot` that have a value for each node."""
@@ -93,23 +96,23 @@ class Trees:
             "states": self._store.states[nodes["entry"]],
         }
 
-    def _read_roots(self) -> tuple[NDArray, NDArray, NDArray]:
-        children = np.full(self.root_logits.shape, NONE, np.int32)
-        visits, q = np.zeros(children.shape), np.zeros(children.shape)
-        walk.read_roots(self._nodes, self._edges, children, visits, q)
-        return children, visits, q
-
     def _used(self) -> NDArray:
         return np.arange(self._nodes.shape[1]) < self._heads["nodes"][:, np.newaxis]
 
+    def _entries(self) -> NDArray:
+        return self._nodes["entry"][self._used()]
+
     def _find(self, states: NDArray) -> NDArray:
         """The row and the node (2, batch) of each of `states` that a chosen action led to, or else NONE."""
-        children = self._read_roots()[0][np.arange(len(self.chosen)), self.chosen]
+        children = self._children[np.arange(len(self.chosen)), self.chosen]
         rows = np.flatnonzero(children != NONE)
-        reached = self._store.states[self._nodes["entry"][rows, children[rows]]]
-        row_of = dict(zip(map(np.ndarray.tobytes, reached), rows.tolist(), strict=True))
-        found = np.array([row_of.get(state.tobytes(), NONE) for state in states], int)
-        return np.stack([found, np.where(found == NONE, NONE, children[found])])
+        if not len(rows):
+            return np.full((2, len(states)), NONE)
+        reached = _as_bytes(self._store.states.take(self._nodes["entry"][rows, children[rows]], axis=0))
+        wanted, order = _as_bytes(states), reached.argsort()
+        nearest = order[reached.searchsorted(wanted, sorter=order).clip(max=len(rows) - 1)]
+        found = rows[nearest]
+        return np.where(reached[nearest] == wanted, [found, children[found]], NONE)
 
     def _expand(self, entries: NDArray, actions: NDArray) -> NDArray:
         """Store the states that `actions` lead to. Returns their rewards, discounts and values (3, batch)."""
@@ -137,3 +140,8 @@ class Trees:
             return logits, values, bonuses, None
         # A legal action stays possible even where the prior puts all of its mass on illegal ones.
         return np.where(legal, np.maximum(logits, -1e4), -np.inf), values, bonuses, ~legal.any(axis=1)
+
+
+def _as_bytes(states: NDArray) -> NDArray:
+    """(batch,): each state as one item, which can be sorted."""
+    return np.ascontiguousarray(states).reshape(len(states), -1).view(f"V{states[:1].nbytes}")[:, 0]

@@ -132,6 +132,9 @@ def _best(node: np.void, edges: NDArray, priors: NDArray, weight: float, untried
         NONE,
         np.float32(-np.inf) if node["untried"] == NONE else weight * node["untried_prior"],
     )
+    # An only child is a branch of its own, which the processor predicts: it need not wait for the score.
+    if first == last and _score(edges[uint32(first)], weight, untried_q) >= best_score:
+        return edges[uint32(first)]["action"], edges[uint32(first)]["child"]
     for edge in range(last, first - 1, -1):
         score = _score(edges[uint32(edge)], weight, untried_q)
         if score >= best_score:

@@ -37,6 +37,16 @@ def test_what_lay_beyond_the_chosen_action_is_not_stepped_to_again():
     assert [call.args[0].item() for call in world.step.call_args_list] == list(range(24))
 
 
+def test_nor_is_it_when_the_batch_grows():
+    world = graph(*([(min(state + 1, 99), 0, 1)] for state in range(100)))
+    world.step = Mock(wraps=world.step)
+    searcher = Searcher(world, world.evaluate, SearchSettings(simulations=20))
+    for state in range(3):
+        searcher.decide(as_states([state, *[50] * 5 * state]))
+    stepped = np.concatenate([call.args[0] for call in world.step.call_args_list])
+    assert stepped[stepped < 50].tolist() == list(range(22))
+
+
 @pytest.mark.parametrize("actions", [1, 7, 8, 30, 47, 300])
 @pytest.mark.parametrize("spread", [0, 1, 40])
 def test_the_compiled_priors_are_the_softmax_and_are_tried_likeliest_first(actions, spread):
