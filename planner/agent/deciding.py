@@ -100,7 +100,7 @@ class Decider:
         while self._dropped:
             row = self._dropped.pop()
             self._avoiding.forget(np.array([row]))
-            self._agent.concessions.pop(row, None)
+            self._agent.take_concessions(row)
             del self._seeds[row]
 
 

@@ -9,9 +9,10 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from planner.search import Episode, Evaluate, SearchSettings, Watch
-from planner.search.agent import Foresight, TreeAgent
+from planner.search.agent import Foresight
 from planner.search.episodes import MOST_SLOTS, Agent, Environment, fitting_slots, run_episodes
 from planner.task.planning import Concession, Course, PlanningAgent
+from planner.task.planning.intending import Improviser, Intending
 
 Predict = Callable[[NDArray], NDArray]
 """A network, wherever it runs: features (batch, F) to its outputs (batch, O)."""
@@ -44,10 +45,10 @@ class Player:
     def evaluator(self, world: Any) -> Evaluate:
         return self.policy.evaluator(world, self.predict)
 
-    def agent(self, course: Course, foresight: Foresight, seeds: NDArray) -> TreeAgent | PlanningAgent:
+    def agent(self, course: Course, foresight: Foresight, seeds: NDArray) -> Intending:
         if self.guidance and self.search.simulations:
             return PlanningAgent(course, foresight, self.search, seeds, self.guidance, self.watch)
-        return TreeAgent(foresight, self.search, seeds, self.watch)
+        return Improviser(foresight, self.search, seeds, self.watch)
 
     def play(
         self,
@@ -56,7 +57,7 @@ class Player:
         foresight: Foresight,
         seeds: NDArray,
         least_slots: int = 1,
-        oversee: Callable[[Agent], Agent] | None = None,
+        oversee: Callable[[Intending], Agent] | None = None,
         most_slots: int = MOST_SLOTS,
     ) -> Iterator[PlannedEpisode]:
         """An episode for each of the environment's starts, in order.
@@ -65,7 +66,6 @@ class Player:
         """
         slots = max(least_slots, min(most_slots, fitting_slots(environment, self.search.simulations)))
         agent = self.agent(course, foresight, seeds)
-        concessions = agent.concessions if isinstance(agent, PlanningAgent) else {}
         played = run_episodes(environment, oversee(agent) if oversee else agent, slots, least_slots)
         for row, episode in enumerate(played):
-            yield PlannedEpisode(**vars(episode), concessions=concessions.pop(row, ()))
+            yield PlannedEpisode(**vars(episode), concessions=agent.take_concessions(row))

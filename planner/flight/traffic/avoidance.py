@@ -16,8 +16,8 @@ from planner.flight.traffic.prospects import Prospects
 from planner.flight.traffic.watcher import Watcher
 from planner.flight.world import FlightWorld
 from planner.search import Decision, Evaluate
-from planner.search.episodes import WAIT, Agent, Turn
-from planner.task.planning import PlanningAgent
+from planner.search.episodes import WAIT, Turn
+from planner.task.planning.intending import Intending
 from planner.task.planning.plan import POLICY
 
 
@@ -34,7 +34,7 @@ class SeeAndAvoid:
 
     def __init__(
         self,
-        agent: Agent,
+        agent: Intending,
         world: FlightWorld,
         policy: Evaluate,
         recorded: bool = False,
@@ -120,11 +120,8 @@ class SeeAndAvoid:
     def _plans(self, rows: NDArray, actions: NDArray) -> NDArray:
         """Scripts (batch, M) of what the agent means to do, from its `actions` on."""
         habit = self._world.dynamics.repertoire.habit
-        scripts = np.full((len(rows), self._world.max_moves), POLICY, np.int16)
-        scripts[:, 0] = actions
-        if isinstance(self._agent, PlanningAgent):
-            for script, plan in zip(scripts, map(self._agent.plan, rows.tolist()), strict=True):
-                script[1 : len(plan.script) + 1] = plan.script if habit is None else plan.actions
+        later = self._agent.intentions(rows, self._world.max_moves - 1)
+        scripts = np.column_stack([actions, later.scripts if habit is None else later.actions])
         return np.where(scripts == habit, POLICY, scripts)
 
 

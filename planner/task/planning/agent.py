@@ -15,6 +15,7 @@ from planner.search.episodes import Turn
 from planner.task.planning.concessions import Concession
 from planner.task.planning.course import Course, Outlook
 from planner.task.planning.guided import Guided, marked
+from planner.task.planning.intending import Intentions
 from planner.task.planning.ledger import Ledger
 from planner.task.planning.plan import Plan
 from planner.task.planning.planner import Planner, Reasoning, serve
@@ -57,12 +58,17 @@ class PlanningAgent:
             TreeAgent(lambda turn: turn.seen, settings, seeds, watch and self._snapshots.append)
             for _ in range(2)
         )
-        self.concessions: dict[int, tuple[Concession, ...]] = {}
-        """By row, for the episodes that have ended and gave up a rule. They are the caller's to remove."""
+        self._concessions: dict[int, tuple[Concession, ...]] = {}
 
     def plan(self, row: int) -> Plan:
         """What an episode means to do after the action that was last decided."""
         return self._planner(row).plan
+
+    def intentions(self, rows: NDArray, moves: int) -> Intentions:
+        return self._ledger.intentions(self._numbers_of(rows), moves)
+
+    def take_concessions(self, row: int) -> tuple[Concession, ...]:
+        return self._concessions.pop(row, ())
 
     def pass_over(self, row: int, moves: int) -> None:
         """An episode has made this many moves of its plan without asking."""
@@ -88,7 +94,7 @@ class PlanningAgent:
         for row in rows.tolist():
             self._numbers.pop(row, None)
             if (planner := self._planners.pop(row, None)) and planner.plan.penalty:
-                self.concessions[row] = planner.concessions
+                self._concessions[row] = planner.concessions
         self._free.forget(rows)
         self._guided.forget(rows)
 

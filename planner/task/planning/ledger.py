@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from planner.task.planning.intending import Intentions
 from planner.task.planning.plan import POLICY, Plan
 
 
@@ -15,7 +16,7 @@ class Ledger:
     """Each state of each plan that was entered has a number, for good. No plan has the number 0."""
 
     def __init__(self) -> None:
-        self.actions = np.array([POLICY])
+        self.actions, self._scripts = np.full((2, 1), POLICY)
         self.values = np.ones(1)
         """The return that the plan has left."""
         self.moves_left = np.zeros(1, int)
@@ -32,25 +33,27 @@ class Ledger:
         ends, first = sizes.cumsum(), len(self)
         lasts = (ends - 1).repeat(sizes)
         moves_left = lasts - np.arange(len(lasts))
-        actions, departures, prices = (
-            np.full(len(lasts), POLICY),
-            np.zeros(len(lasts), int),
-            np.zeros(len(lasts)),
-        )
+        (actions, scripts), prices = np.full((2, len(lasts)), POLICY), np.zeros(len(lasts))
         actions[moves_left > 0] = np.concatenate([plan.actions for plan in plans])
-        departures[moves_left > 0] = np.concatenate([plan.script for plan in plans]) != POLICY
+        scripts[moves_left > 0] = np.concatenate([plan.script for plan in plans])
         # Each plan is summed alone, or its rounding would depend on the others.
         prices[moves_left > 0] = np.concatenate([plan.prices[::-1].cumsum()[::-1] for plan in plans])
+        departures = scripts != POLICY
         so_far = departures.cumsum()
 
         self.actions, self.values = np.append(self.actions, actions), np.append(self.values, np.exp(-prices))
         self.moves_left = np.append(self.moves_left, moves_left)
+        self._scripts = np.append(self._scripts, scripts)
         self.departs = np.append(self.departs, so_far[lasts] - so_far + departures > 0)
         self._prints = np.append(self._prints, _fingerprints(np.concatenate([plan.states for plan in plans])))
         return first + ends - sizes
 
     def following(self, numbers: NDArray) -> NDArray:
         return numbers + (self.moves_left[numbers] > 0)
+
+    def intentions(self, numbers: NDArray, moves: int) -> Intentions:
+        ahead = (numbers + np.minimum.outer(np.arange(moves), self.moves_left[numbers])).T
+        return Intentions(self.actions[ahead], self._scripts[ahead])
 
     def foresaw(self, numbers: NDArray, states: NDArray) -> NDArray:
         """(batch,): whether each of `states` (batch, S) is the one of that number, and has a move to make."""
@@ -59,7 +62,7 @@ class Ledger:
 
 def _fingerprints(states: NDArray) -> NDArray:
     words = np.ascontiguousarray(states).view(np.uint32)
-    return words @ _keys(words.shape[1])
+    return np.einsum("bw,w->b", words, _keys(words.shape[1]))
 
 
 @cache
