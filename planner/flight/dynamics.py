@@ -110,7 +110,10 @@ class Dynamics(Protocol):
         """Complete the `states` of other aircraft, of which only the motion has been seen."""
 
     def fly(self, states: NDArray, actions: NDArray, drift: NDArray = NO_DRIFT) -> Motion:
-        """`drift` (batch, seconds, 2) is how far gusts have carried each flight after each second, in km."""
+        """`drift` (batch, seconds, 2) is how far gusts have carried each flight after each second, in km.
+
+        Where there is a pilot, `actions` may also be (batch, M), for as many moves in one stretch.
+        """
 
     def likeness(
         self, states: NDArray, actions: NDArray, after: NDArray, signals: NDArray, counts: NDArray

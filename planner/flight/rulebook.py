@@ -133,11 +133,15 @@ class Rulebook:
         states[:, self._own_columns] = self._own_guide.initial
         self.advise(states)
 
-    def goal_samples(self, states: NDArray, signals: NDArray, counts: NDArray) -> NDArray:
-        """For each flight, the first of its `counts` samples at which its goal holds, or -1."""
-        first = np.empty(len(states), int)
+    def goal_samples(self, states: NDArray, signals: NDArray, counts: NDArray, gates: bool) -> NDArray:
+        """For each flight, the first of its `counts` samples at which its goal holds, or -1.
+
+        Without `gates` an arrival's never does: it has to touch down.
+        """
+        first = np.full(len(states), -1)
         for procedure, rows in self._by_procedure(states):
-            first[rows] = procedure.at_goal.first_sample(signals, counts, rows)
+            if gates or procedure is self.departure:
+                first[rows] = procedure.at_goal.first_sample(signals, counts, rows)
         return first
 
     def extend(self, states: NDArray, signals: NDArray, counts: NDArray) -> None:

@@ -74,10 +74,8 @@ class FlightWorld:
         signals = signals_along(stretch, states)
         if self.rulebook.reads_air:
             add_air(signals, stretch, states, drift)
-        at_goal = self.rulebook.goal_samples(states, signals, stretch.counts)
-        if self.dynamics.touches_down:
-            at_goal[states[:, s.ARRIVING] > 0] = -1
-        outcomes[at_goal >= 0] = Outcome.REACHED
+        at_goal = self.rulebook.goal_samples(states, signals, stretch.counts, not self.dynamics.touches_down)
+        outcomes[at_goal >= 0] = Outcome.REACHED.value
         stretch = stretch._replace(counts=np.where(at_goal < 0, stretch.counts, at_goal + 1))
         if self.time_limit < LONGEST_FLIGHT_S:
             late = states[:, s.ELAPSED] + self.dynamics.seconds >= self.time_limit

@@ -14,6 +14,7 @@ from planner.flight import state as s
 from planner.flight.envelope import SLOWEST
 from planner.flight.piloted import columns as c
 from planner.flight.piloted import types as t
+from planner.flight.piloted.angles import cos_sin
 from planner.flight.primitives import GRAVITY
 
 SPEEDING, SLOWING, PITCHING = 1.0, 1.0, 1.2
@@ -43,9 +44,9 @@ def follow(state: NDArray, speed: float, turn: float, climb: float) -> None:
     state[s.CLIMB] += within(climb - state[s.CLIMB], -PITCHING, PITCHING)
     heading = state[s.HEADING] + state[s.TURN] * state[s.SIDE]
     state[s.HEADING] = heading - 360 * math.floor(heading / 360)
-    heading = math.radians(state[s.HEADING])
-    state[s.X] += (state[s.SPEED] * math.cos(heading) + state[s.WIND_X] + state[s.GUST_X]) / 1000
-    state[s.Y] += (state[s.SPEED] * math.sin(heading) + state[s.WIND_Y] + state[s.GUST_Y]) / 1000
+    cos, sin = cos_sin(state[s.HEADING])
+    state[s.X] += (state[s.SPEED] * cos + state[s.WIND_X] + state[s.GUST_X]) / 1000
+    state[s.Y] += (state[s.SPEED] * sin + state[s.WIND_Y] + state[s.GUST_Y]) / 1000
     state[s.HEIGHT] = max(state[s.HEIGHT] + state[s.CLIMB] / 1000, 0.0)
 
 

@@ -122,10 +122,9 @@ class PilotedDynamics:
         presume_leg(states, self.kinds, self.runway_km)
 
     def fly(self, states: NDArray, actions: NDArray, drift: NDArray = NO_DRIFT) -> Motion:
-        (positions, first, counts), outcomes, after = motion = Motion.blank(states, MOVE_S)
-        _fly(
-            after, MANOEUVRES[actions], self.kinds, self.runway_km, drift, positions, first, counts, outcomes
-        )
+        scripts = np.ascontiguousarray(actions if actions.ndim > 1 else actions[:, np.newaxis], int)
+        stretch, outcomes, after = motion = Motion.blank(states, MOVE_S * scripts.shape[1])
+        _fly(after, scripts, MANOEUVRES, self.kinds, self.runway_km, drift, *stretch, outcomes)
         return motion
 
     def likeness(
@@ -170,9 +169,10 @@ def _typical(count: int) -> tuple[NDArray, NDArray]:
     return np.zeros((count, len(c.TRAITS))), np.full((count, 3), 0.5)
 
 
-@compiled
+@compiled(fastmath={"arcp", "contract", "nsz"})
 def _fly(
     states: NDArray,
+    scripts: NDArray,
     manoeuvres: NDArray,
     kinds: NDArray,
     runway_km: float,
@@ -185,16 +185,18 @@ def _fly(
     for row in range(len(states)):
         state, path, kind = states[row], positions[row], kinds[int(states[row, c.TYPE])]
         now, first[row] = lay_past(state, path)
-        adopt(state, manoeuvres[row], kind)
         at = now
-        for second in range(MOVE_S):
+        for second in range(MOVE_S * scripts.shape[1]):
             at += 1
+            manoeuvre = manoeuvres[scripts[row, second // MOVE_S]]
+            if second % MOVE_S == 0:
+                adopt(state, manoeuvre, kind)
             flying = state[c.LEG] != Leg.ROLL.value
             if not flying:
                 _feel_gust(state, drift, row, second)
                 roll(state, kind)
             else:
-                speed, turn, climb = command(state, manoeuvres[row], kind, runway_km)
+                speed, turn, climb = command(state, manoeuvre, kind, runway_km)
                 _feel_gust(state, drift, row, second)  # only now, as a pilot cannot know it beforehand
                 follow(state, speed, turn, climb)
             path[at, 0], path[at, 1], path[at, 2] = state[s.X], state[s.Y], state[s.HEIGHT]

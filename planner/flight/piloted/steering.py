@@ -16,6 +16,7 @@ from planner.flight import state as s
 from planner.flight.airport import RING_KM
 from planner.flight.piloted import columns as c
 from planner.flight.piloted.aircraft import steepest_turn, within
+from planner.flight.piloted.angles import cos_sin, narrow_angle
 from planner.flight.piloted.columns import Leg
 
 RESPONSE_S = 2.5
@@ -43,9 +44,9 @@ class View(NamedTuple):
 
 @inlined
 def view_of(state: NDArray) -> View:
-    heading, to_u, to_v = math.radians(state[s.HEADING]), state[s.ALONG], state[s.ALONG] * state[s.SIDE]
-    x = state[s.SPEED] * math.cos(heading) + state[s.WIND_X] + state[s.GUST_X]
-    y = state[s.SPEED] * math.sin(heading) + state[s.WIND_Y] + state[s.GUST_Y]
+    (cos, sin), to_u, to_v = cos_sin(state[s.HEADING]), state[s.ALONG], state[s.ALONG] * state[s.SIDE]
+    x = state[s.SPEED] * cos + state[s.WIND_X] + state[s.GUST_X]
+    y = state[s.SPEED] * sin + state[s.WIND_Y] + state[s.GUST_Y]
     speed = max(math.sqrt(x * x + y * y), 1e-3)
     u, v = float(state[s.X] - state[s.THRESHOLD_X]) * to_u, float(state[s.Y]) * to_v
     return View(u, v, x * to_u / speed, y * to_v / speed, speed / 1000)
@@ -90,7 +91,8 @@ def own_turn(state: NDArray, at: View, runway_km: float) -> float:
         line = state[c.SLANT] * within(-u - LINED_UP_KM, 0.0, 2.0) * (leg == Leg.APPROACH.value)
         along, across, turning_in = _to_line(line - v, radius(at, state[c.FINAL_TURN]), state[c.SKEW])
         most = most if turning_in else min(most, state[c.BASE_TURN])
-    error = math.atan2(at.along * across - at.across * along, at.along * along + at.across * across)
+    # Any wider error asks for more than the quickest turn.
+    error = narrow_angle(at.along * across - at.across * along, at.along * along + at.across * across)
     return within(math.degrees(error) / RESPONSE_S, -most, most)
 
 

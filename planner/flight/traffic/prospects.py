@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from models.compiled import compiled
 from planner.flight import state as s
-from planner.flight.dynamics import NO_DRIFT, TRACK_SPAN_S, Motion, Stretch, advance
+from planner.flight.dynamics import NO_DRIFT, TRACK_SPAN_S, Motion, Stretch
 from planner.flight.world import FlightWorld
 from planner.search import Evaluate
 from planner.task.planning.plan import POLICY
@@ -43,24 +43,28 @@ class Prospects(NamedTuple):
 
 def fly_on(world: FlightWorld, policy: Evaluate, states: NDArray, scripts: NDArray) -> Prospects:
     """Fly `scripts` (batch, world.max_moves). Where there is a pilot, POLICY leaves all to them."""
+    repertoire, states = world.dynamics.repertoire, states.copy()
+    states[:, s.GUST_X : s.GUST_Y + 1] = 0
+    if repertoire.habit is None:
+        return _steered(world, policy, states, scripts)
+    actions = spelt_out(scripts, repertoire.habit, repertoire.slowed)
+    stretch, outcomes, _ = world.dynamics.fly(states, actions)
+    return Prospects(stretch, outcomes, actions[:, 0])
+
+
+def _steered(world: FlightWorld, policy: Evaluate, states: NDArray, scripts: NDArray) -> Prospects:
+    """Without a pilot a network chooses each move, and it steers by how the rules stand."""
     dynamics, count = world.dynamics, len(states)
-    habit, slowed = dynamics.repertoire.habit, dynamics.repertoire.slowed
     positions = np.empty((count, TRACK_SPAN_S + scripts.shape[1] * dynamics.seconds, 3), np.float32)
     lengths, outcomes, rows = np.zeros(count, int), np.zeros(count, int), np.arange(count)
-    first, states = TRACK_SPAN_S * (states[:, s.ELAPSED] > 0), states.copy()
-    states[:, s.GUST_X : s.GUST_Y + 1] = 0
+    first = TRACK_SPAN_S * (states[:, s.ELAPSED] > 0)
     for move, wanted in enumerate(np.ascontiguousarray(scripts.T)):
-        liked = policy(states)[0].argmax(axis=1) if habit is None else habit
-        actions = spelt_out(wanted[rows], liked, slowed)
+        actions = spelt_out(wanted[rows], policy(states)[0].argmax(axis=1), dynamics.repertoire.slowed)
         if not move:
             opening = actions
-        if habit is None:  # a network steers by how the rules stand
-            attempt = world.attempt(states, actions)
-            stretch, ends, states = attempt.stretch, attempt.outcomes, world.judge(attempt).states
-        else:
-            stretch, ends, states = dynamics.fly(states, actions)
-            advance(states, *stretch)
-        if _append(positions, lengths, outcomes, rows, ends, *stretch):
+        attempt = world.attempt(states, actions)
+        ends, states = attempt.outcomes, world.judge(attempt).states
+        if _append(positions, lengths, outcomes, rows, ends, *attempt.stretch):
             rows, states = rows[ends == s.Outcome.FLYING], states[ends == s.Outcome.FLYING]
             if not len(rows):
                 break

@@ -8,6 +8,7 @@ import pytest
 
 from planner.flight import state as s
 from planner.flight.airport import KBTP
+from planner.flight.dynamics import advance
 from planner.flight.piloted import columns as c
 from planner.flight.piloted.landing import has_landed
 from planner.flight.piloted.pilot import MANOEUVRES, Pitch, Power, Steer
@@ -163,3 +164,20 @@ def test_a_change_of_style_lasts_to_the_landing(more, less, measure):
         return measure(path)
 
     assert changed(more) > 1.05 * changed(Restyle.OWN) > 1.1 * changed(less)
+
+
+def test_many_moves_in_one_stretch_are_those_that_are_flown_one_by_one():
+    world, rng = piloted_world(), np.random.default_rng(0)
+    starts = world.starts(mixture(KBTP, (2, -4)).assign(seed=range(60)))
+    shape = len(starts), world.max_moves
+    scripts = rng.integers(len(MANOEUVRES), size=shape) * (rng.random(shape) < 0.1)
+    (positions, _, counts), outcomes, _ = world.dynamics.fly(starts, scripts)
+    rows, states = np.arange(len(starts)), starts
+    for actions in scripts.T:
+        stretch, ends, states = world.dynamics.fly(states, actions[rows])
+        advance(states, *stretch)
+        seconds = states[:, s.ELAPSED].astype(int)
+        assert (positions[rows, seconds] == states[:, s.X : s.HEIGHT + 1]).all()
+        assert (np.where(seconds + 1 == counts[rows], outcomes[rows], 0) == ends).all()
+        rows, states = rows[ends == 0], states[ends == 0]
+    assert not len(rows) and {s.Outcome.REACHED, s.Outcome.LEFT} <= set(outcomes)

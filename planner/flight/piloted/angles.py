@@ -1,0 +1,41 @@
+"""The trigonometry of each second of flight, by series. The C library's took most of that second's time.
+
+They are right to 1e-8, which is finer than a state can hold.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from models.compiled import inlined
+
+WIDEST_SLOPE = 0.375
+"""The tangent of 20.6 degrees."""
+_COS = tuple((-1) ** n / math.factorial(2 * n) for n in range(8))
+_SIN = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(8))
+_ARCTAN = tuple((-1) ** n / (2 * n + 1) for n in range(8))
+
+
+@inlined
+def cos_sin(degrees: float) -> tuple[float, float]:
+    turns = float(degrees) / 360
+    half = math.pi * (turns - np.rint(turns))
+    cos, sin = _series(_COS, half * half), half * _series(_SIN, half * half)
+    return cos * cos - sin * sin, 2 * sin * cos
+
+
+@inlined
+def narrow_angle(across: float, along: float) -> float:
+    """`atan2` in radians, but no wider than the angle of WIDEST_SLOPE."""
+    slope = across / along if abs(across) < WIDEST_SLOPE * along else math.copysign(WIDEST_SLOPE, across)
+    return slope * _series(_ARCTAN, slope * slope)
+
+
+@inlined
+def _series(terms: tuple[float, ...], x: float) -> float:
+    """Of eight terms, in pairs (Estrin's scheme), so that few operations wait for each other."""
+    low = terms[0] + terms[1] * x + (terms[2] + terms[3] * x) * (x * x)
+    high = terms[4] + terms[5] * x + (terms[6] + terms[7] * x) * (x * x)
+    return low + high * ((x * x) * (x * x))
