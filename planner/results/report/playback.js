@@ -13,7 +13,11 @@ for (const { steps } of day.tracks) {
 }
 slider.min = Math.min(...day.tracks.map((track) => track.start));
 slider.max = Math.max(...day.tracks.map((track) => track.end));
-let now = Number(slider.min);
+const flying = (t) => day.tracks.filter((track) => track.start <= t && t <= track.end);
+// The map opens at a busy moment, as the day's first aircraft may be outside it.
+const middles = day.tracks.map((track) => Math.round((track.start + track.end) / 2));
+const counts = middles.map((t) => flying(t).length);
+let now = middles[counts.indexOf(Math.max(...counts))];
 let playing = false;
 
 function place(track, t) {
@@ -47,7 +51,7 @@ function draw() {
   }
   stroke("#1b1b1b", 7, line([[0, 0], [day.runway, 0]]));
 
-  const about = day.tracks.filter((track) => track.start <= now && now <= track.end);
+  const about = flying(now);
   const places = about.map((track) => place(track, now));
   about.forEach((track, index) => {
     const here = places[index];
