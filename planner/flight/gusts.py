@@ -24,7 +24,38 @@ def chance_of(seconds: int) -> Chance:
 
 def draw_gusts(source: NoiseSource, seconds: int, deviation: float) -> NDArray[np.float32]:
     """(seconds, 2) in m/s, with this standard deviation on each axis from the first second on."""
-    noise = noise_from(source, 2, chance_of(seconds).steps)
+    return _smoothed(noise_from(source, 2, chance_of(seconds).steps), deviation)
+
+
+class Gusts:
+    """Those that one flight meets.
+
+    Steered noise lies along the aircraft and across it, so that a gust from behind is the same numbers on
+    any heading. The noise is alike in all directions, and is turned only by a heading that it has not yet
+    changed, so the gusts are distributed just as a seed's are.
+    """
+
+    def __init__(self, source: NoiseSource, seconds: int, deviation: float) -> None:
+        self._noise, self._deviation = noise_from(source, 2, chance_of(seconds).steps), deviation
+        self._gusts = _smoothed(self._noise, deviation)
+        self._turned = 0 if isinstance(source, np.ndarray) else self._noise.shape[1]
+
+    def blowing(self, first: int, seconds: int, heading: float) -> NDArray[np.float32]:
+        """(seconds, 2) in m/s, on an aircraft that has this `heading` before the `first` of them."""
+        end = first + seconds + _MEMORY_S - 1
+        if self._turned < end:
+            cos, sin = np.cos(np.radians(heading)), np.sin(np.radians(heading))
+            along, across = self._noise[:, self._turned : end]
+            self._noise[:, self._turned : end] = cos * along - sin * across, sin * along + cos * across
+            known, self._turned = max(self._turned - _MEMORY_S + 1, 0), end
+            self._gusts[known : first + seconds] = _smoothed(self._noise[:, known:end], self._deviation)
+        return self._gusts[first : first + seconds]
+
+    def felt(self, seconds: int) -> NDArray[np.float32]:
+        return self._gusts[:seconds].copy()
+
+
+def _smoothed(noise: NDArray, deviation: float) -> NDArray[np.float32]:
     return (
         np.float32(deviation) * np.array([np.convolve(axis, _response(), "valid") for axis in noise], "f4").T
     )

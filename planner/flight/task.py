@@ -19,6 +19,7 @@ from planner.flight.encounters import with_encounters
 from planner.flight.record import FlightRecord
 from planner.flight.scenarios import paper_scenarios
 from planner.flight.scoring import failure_tables, result_tables
+from planner.flight.signals import named_signals
 from planner.flight.traffic.airspace import Airspace, gust_of
 from planner.flight.traffic.avoidance import SeeAndAvoid
 from planner.flight.traffic.delay import Delays
@@ -27,7 +28,7 @@ from planner.flight.world import FlightWorld
 from planner.search.episodes import Foreseen
 from planner.task.chance import Chance
 from planner.task.player import PlannedEpisode, Player
-from planner.task.seams import Tables
+from planner.task.seams import Tables, Trace
 
 
 class Surroundings(NamedTuple):
@@ -79,6 +80,14 @@ class FlightTask:
         if not start[s.ARRIVING] or not len(record.path):
             return margins
         return margins | world.dynamics.landing_margins(start, record.path, record.winds())
+
+    def trace(self, record: FlightRecord) -> Trace:
+        start, rulebook = record.played.states[0], self.world.rulebook
+        if not len(record.path):
+            return Trace({}, {})
+        signals = rulebook.with_zones(named_signals(record.path, start, record.gusts))
+        del signals["separation"]
+        return Trace(rulebook.in_force(start), signals)
 
     def features(self, states: NDArray) -> NDArray:
         return self.world.dynamics.features(states)

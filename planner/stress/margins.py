@@ -11,11 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from planner.stl.formula import Formula, Op
+from planner.stress.predicates import predicate_margins
 from planner.stress.sampling import Trials
 from planner.task.seams import Tables, Task
 
 MARGINS, GOAL = "margins", "goal"
-TO_SPARE = ": time to spare"
+OF = ": "
+"""In the name of a lead, between its rule and the part of that which it measures."""
+TO_SPARE = f"{OF}time to spare"
 FLIGHT = ["episode", "aircraft"]
 _SCHEMA = pa.schema(
     {
@@ -40,13 +43,13 @@ class WithMargins:
 
     def tables(self, scenarios: pd.DataFrame, records: Sequence[Any], simulations: int, model: str) -> Tables:
         tables = self.task.tables(scenarios, records, simulations, model)
-        return tables | {
-            MARGINS: _margins(tables, [self.task.goal_margins(each) for each in records], self.deadlines)
-        }
+        to_goal = [self.task.goal_margins(each) for each in records]
+        predicates = predicate_margins([self.task.trace(each) for each in records])
+        return tables | {MARGINS: _margins(tables, to_goal, predicates, self.deadlines)}
 
     def failed(self, scenarios: pd.DataFrame, model: str) -> Tables:
         tables = self.task.failed(scenarios, model)
-        return tables | {MARGINS: _margins(tables, [{}] * len(scenarios), {})}
+        return tables | {MARGINS: _margins(tables, [{}] * len(scenarios), predicate_margins([]), {})}
 
 
 def deadline(rule: Formula) -> float:
@@ -73,29 +76,37 @@ def trials_of(margins: pd.DataFrame, episodes: range, mean_flights: float) -> Tr
     )
 
 
-def _margins(tables: Tables, to_goal: list[dict[str, float]], deadlines: Mapping[str, float]) -> pa.Table:
+def _margins(
+    tables: Tables, to_goal: list[dict[str, float]], predicates: pd.DataFrame, deadlines: Mapping[str, float]
+) -> pa.Table:
     flights = tables["episodes"].select([*FLIGHT, "goal", "success", "outcome", "seconds"]).to_pandas()
     rows = [
-        (flight.episode, flight.aircraft, f"{GOAL}: {cause}", GOAL, cause, margin, flight.seconds - 1)
+        (flight.episode, flight.aircraft, f"{GOAL}{OF}{cause}", GOAL, cause, margin, flight.seconds - 1)
         for flight, margins in zip(flights.itertuples(), to_goal, strict=True)
         for cause, margin in _in_keeping(flight, margins).items()
     ]
+    frames = [pd.DataFrame(rows, columns=_SCHEMA.names)]
     if "rules" in tables:
-        names = [name for name in FLIGHT if name in tables["trajectories"].column_names]
-        begun = tables["trajectories"].group_by(names).aggregate([("t", "min")]).to_pandas()
-        rules = tables["rules"].to_pandas().merge(begun, "left", names)
-        rules = rules.assign(
-            lead=rules["rule"],
-            cause=rules["predicate"].fillna("").str.split().str.join(" "),
-            margin=rules["robustness"],
-            step=(rules["t"] - rules["t_min"] - 1).fillna(0),
-        )
+        rules = _of_rules(tables)
         spare = (rules["rule"].map(deadlines) - rules["step"]).where(lambda seconds: seconds >= 0)
         timed = rules.assign(lead=rules["rule"] + TO_SPARE, margin=spare.mask(rules["margin"] < 0, -1.0))
-        rows += pd.concat([rules, timed[rules["rule"].isin(deadlines)]])[_SCHEMA.names].itertuples(
-            index=False
-        )
-    return pa.table(list(zip(*rows, strict=True)), schema=_SCHEMA) if rows else _SCHEMA.empty_table()
+        # A predicate's margin is only a lead. The cause of a failure is what decided the whole rule.
+        parts = predicates.join(flights[FLIGHT], on="flight").merge(rules[[*FLIGHT, "rule", "cause"]])
+        parts = parts.assign(lead=parts["rule"] + OF + parts["predicate"], step=parts["sample"] - 1)
+        frames += [rules, timed[rules["rule"].isin(deadlines)], parts]
+    return pa.concat_tables(pa.Table.from_pandas(frame, _SCHEMA) for frame in frames).replace_schema_metadata()
+
+
+def _of_rules(tables: Tables) -> pd.DataFrame:
+    names = [name for name in FLIGHT if name in tables["trajectories"].column_names]
+    begun = tables["trajectories"].group_by(names).aggregate([("t", "min")]).to_pandas()
+    rules = tables["rules"].to_pandas().merge(begun, "left", names)
+    return rules.assign(
+        lead=rules["rule"],
+        cause=rules["predicate"].fillna("").str.split().str.join(" "),
+        margin=rules["robustness"],
+        step=(rules["t"] - rules["t_min"] - 1).fillna(0),
+    )
 
 
 def _in_keeping(flight: Any, margins: dict[str, float]) -> dict[str, float]:

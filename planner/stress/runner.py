@@ -72,7 +72,7 @@ class Hunt:
         self._scenarios = Scenarios(inputs, task)
         self._budget, self._seed = budget, inputs.settings.seed
         # Nothing holds these margins above zero, as the planner does the others.
-        self._suspects = {*inputs.watched, *(name + TO_SPARE for name in deadlines)}
+        self._suspects = set(inputs.watched)
         if budget < (most := self._scenarios.most_flights):
             raise InputError(f"--budget {budget} is less than the {most:,} flights of one episode")
         self._casebook = Casebook(self._scenarios.mean_flights)

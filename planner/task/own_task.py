@@ -18,7 +18,7 @@ from planner.task.chance import Chance, NoiseSource, noise_from, noise_sources
 from planner.task.own import Outcome, OwnWorld, Problem, noises_of
 from planner.task.planning.concessions import concession_columns
 from planner.task.player import PlannedEpisode, Player
-from planner.task.seams import Tables
+from planner.task.seams import Tables, Trace
 from planner.task.user_code import users_faults
 from planner.task.verdicts import explain_each, really_conceded, rules_table
 from planner.task.view import View
@@ -142,6 +142,11 @@ class OwnTask:
             self.world.max_moves - len(record.played.actions),
         )
         return {"ran out of moves": -1 if outcome == Outcome.TIMEOUT else left} if self._goal else {}
+
+    def trace(self, record: OwnRecord) -> Trace:
+        states = record.played.states
+        sound = self.world.outcomes(states[-1:])[0] != Outcome.ERROR
+        return Trace(self.rules, self.world.signals(states)) if sound else Trace({}, {})
 
     def features(self, states: NDArray) -> NDArray:
         return self.view.features(self.world, states)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from planner.search import Episode
+from planner.stl import Formula
 from planner.task.chance import Chance
 from planner.task.player import Player
 
@@ -21,6 +22,12 @@ class Record(Protocol):
 
     @property
     def played(self) -> Episode: ...
+
+
+class Trace(NamedTuple):
+    rules: Mapping[str, Formula]
+    signals: Mapping[str, NDArray]
+    """Each is (T,)."""
 
 
 class Task(Protocol):
@@ -43,6 +50,9 @@ class Task(Protocol):
 
     def goal_margins(self, record: Any) -> dict[str, float]:
         """How far an episode was from each way of missing its goal, which it is named for."""
+
+    def trace(self, record: Any) -> Trace:
+        """The rules that an episode is scored by, and those of its signals that it alone decides."""
 
     def features(self, states: NDArray) -> NDArray:
         """What a network is shown (batch, F) of `states`."""

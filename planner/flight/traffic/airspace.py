@@ -45,7 +45,7 @@ class Airspace:
         self._episodes = pd.factorize(scenarios["episode"])[0]
         self._next_start = scenarios["t"][::-1].groupby(self._episodes[::-1]).cummin().to_numpy()[::-1]
         self._admitted, self._replayed = 0, len(scenarios)
-        self._gusts: dict[int, NDArray] = {}
+        self._gusts: dict[int, gusts.Gusts] = {}
         self._paths: dict[int, NDArray] = {}
         self._last_moves: dict[int, tuple[NDArray, int]] = {}
         self.least_slots, self.most_slots = _slots(scenarios, world.dynamics.seconds)
@@ -86,7 +86,7 @@ class Airspace:
     def record(self, flight: int, played: PlannedEpisode) -> FlightRecord:
         """One that was not flown has no path."""
         path = self._paths.pop(flight, np.zeros((0, 3), np.float32))
-        felt = self._gusts.pop(flight)[: len(path)].copy() if flight in self._gusts else None
+        felt = self._gusts.pop(flight).felt(len(path)) if flight in self._gusts else None
         waited = int(played.states[0, s.START_T] - self.starts[flight, s.START_T])
         return FlightRecord(played, path, felt, concessions=played.concessions, waited=waited)
 
@@ -122,7 +122,7 @@ class Airspace:
             if flight not in self._sky:
                 self._sky.add(flight, self._episodes[flight], _coming(state), rolls=state[s.TAKES_OFF] > 0)
                 if self._gust:
-                    self._gusts[flight] = gusts.draw_gusts(self._noise[flight], seconds, self._gust)
+                    self._gusts[flight] = gusts.Gusts(self._noise[flight], seconds, self._gust)
 
     def _fly(self, flights: NDArray, states: NDArray, actions: NDArray) -> Step:
         if self._world.rulebook.reads_separation:
@@ -149,20 +149,19 @@ class Airspace:
     def _attempt(self, flights: NDArray, states: NDArray, actions: NDArray) -> Attempt:
         if not self._gust:
             return self._world.attempt(states, actions)
-        ahead = self._gusts_from(flights, states[:, s.ELAPSED] + 1, self._world.dynamics.seconds)
+        ahead = self._gusts_at(flights, states, 1, self._world.dynamics.seconds)
         return self._world.attempt(states, actions, gusts.drift_of(ahead))
 
     def _judge(self, flights: NDArray, attempt: Attempt) -> Step:
         step = self._world.judge(attempt)
         if self._gust:
-            step.states[:, s.GUST_X : s.GUST_Y + 1] = self._gusts_from(flights, step.states[:, s.ELAPSED], 1)[
-                :, 0
-            ]
+            step.states[:, s.GUST_X : s.GUST_Y + 1] = self._gusts_at(flights, step.states, 0, 1)[:, 0]
         return step
 
-    def _gusts_from(self, flights: NDArray, firsts: NDArray, seconds: int) -> NDArray:
-        pairs = zip(flights.tolist(), firsts.astype(int).tolist(), strict=True)
-        return np.array([self._gusts[flight][first : first + seconds] for flight, first in pairs])
+    def _gusts_at(self, flights: NDArray, states: NDArray, later: int, seconds: int) -> NDArray:
+        firsts, headings = (states[:, s.ELAPSED].astype(int) + later).tolist(), states[:, s.HEADING].tolist()
+        each = zip(flights.tolist(), firsts, headings, strict=True)
+        return np.array([self._gusts[flight].blowing(first, seconds, to) for flight, first, to in each])
 
 
 def _slots(scenarios: pd.DataFrame, move_seconds: int) -> tuple[int, int]:

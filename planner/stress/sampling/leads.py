@@ -57,11 +57,11 @@ class Tail:
         return (
             max(near.chance * share, self.failure_rate)
             if self.failure_rate
-            else near.chance * share * exp(-FEWEST * share)
+            else near.chance * share * exp(-near.count * share)
         )
 
     def _level(self, at: int) -> Level:
-        return Level(float(self._levels[at]), float(self._chances[at]))
+        return Level(float(self._levels[at]), float(self._chances[at]), float(self._counts[at]))
 
 
 class Level(NamedTuple):
@@ -69,6 +69,8 @@ class Level(NamedTuple):
     """-1 for failure."""
     chance: float
     """That a plain episode's is no greater."""
+    count: float
+    """The effective samples whose margin is no greater."""
 
     def holds(self, margins: NDArray) -> NDArray:
         return (margins <= self.margin) | (margins < 0)

@@ -22,8 +22,6 @@ WIDER, WIDER_SHARE = 10.0, 0.25
 """Beside each tilt is one for a level that is this much likelier, which catches what the first misses."""
 BOLDER = 1.35
 """Until a lead's elite are all failures, some of its draws go this much further than they did."""
-DOUBT = 0.01
-"""Where some leads are suspects, the promise of any other counts for this much until it has failed."""
 LEAST_RATE = 1e-15
 """A lead that promises less is not followed."""
 
@@ -71,11 +69,25 @@ class Steering:
         )
 
     def shares(self) -> dict[str, float]:
-        """Of the effort, for each lead that deserves any. Promises are rough, so their roots are used."""
+        """Of the effort, for each lead that deserves any. Promises are rough, so their roots are used.
+
+        Suspects and leads that have failed get at least half, however many others may yet fail.
+        """
         promises = pd.Series(self._promises(), dtype=float)
-        roots = promises[promises > LEAST_RATE] ** 0.5
-        roots = roots[roots >= LEAST_SHARE * roots.max()]
-        return dict(roots / roots.sum())
+        promises = promises[promises > LEAST_RATE]
+        failed = self._trials.margins[promises.index] < 0
+        known = failed.any() | promises.index.isin(self._suspects)
+        # Leads that fail together share one lead's due.
+        found = failed.mul(1 / self._odds, axis=0)
+        own = (found.div(failed.sum(axis=1).clip(lower=1), axis=0).sum() / found.sum()).fillna(1)
+        sure, hoped = (np.sqrt((promises * own)[group].sum()) for group in (known, ~known))
+        shares = pd.Series(0.0, promises.index)
+        for group, effort in ((known, sure), (~known, min(hoped, sure or hoped))):
+            roots = promises[group] ** 0.5
+            roots = (roots * own[group])[roots >= LEAST_SHARE * roots.max()]
+            shares[roots.index] = effort * roots / roots.sum()
+        shares = shares[shares >= LEAST_SHARE**2 * shares.sum()]
+        return dict(shares / shares.sum())
 
     def mixture(self) -> Mixture:
         """The share of a lead that gives no warning stays plain."""
@@ -104,11 +116,10 @@ class Steering:
     def _promises(self) -> dict[str, float]:
         failed, warning = self._trials.margins < 0, list(filter(self._warning, self._tails))
         unwarned = ~failed[warning].any(axis=1) / self._odds
-        promises = {lead: float(unwarned[failed[lead]].sum()) for lead in self._tails}
+        promises = dict(zip(failed, (unwarned.to_numpy() @ failed.to_numpy()).tolist(), strict=True))
         for lead, tail in self._tails.items():
             if lead in warning or not tail.failure_rate:
-                doubted = self._suspects and lead not in self._suspects and not tail.failure_rate
-                promises[lead] = tail.promise(self._elite) * (DOUBT if doubted else 1)
+                promises[lead] = tail.promise(self._elite)
         return promises
 
     def _tilts(self, lead: str, level: Level) -> list[tuple[Tilt, float]]:
