@@ -6,6 +6,8 @@ makes it smooth. The correlation falls to 1/e in their sum, 20 s.
 
 from __future__ import annotations
 
+import cmath
+import math
 from functools import cache
 
 import numpy as np
@@ -22,43 +24,42 @@ def chance_of(seconds: int) -> Chance:
     return Chance(channels=2, steps=seconds + _MEMORY_S - 1, early=_MEMORY_S)
 
 
-def draw_gusts(source: NoiseSource, seconds: int, deviation: float) -> NDArray[np.float32]:
+def draw_gusts(seed: int, seconds: int, deviation: float) -> NDArray[np.float32]:
     """(seconds, 2) in m/s, with this standard deviation on each axis from the first second on."""
-    return _smoothed(noise_from(source, 2, chance_of(seconds).steps), deviation)
+    noise = noise_from(seed, 2, chance_of(seconds).steps)
+    return (
+        np.float32(deviation) * np.array([np.convolve(axis, _response(), "valid") for axis in noise], "f4").T
+    )
 
 
 class Gusts:
     """Those that one flight meets.
 
     Steered noise lies along the aircraft and across it, so that a gust from behind is the same numbers on
-    any heading. The noise is alike in all directions, and is turned only by a heading that it has not yet
-    changed, so the gusts are distributed just as a seed's are.
+    any heading. Noise is alike in all directions, and each number is turned by a heading that it has not
+    yet changed, so the gusts are distributed just as a seed's are.
     """
 
     def __init__(self, source: NoiseSource, seconds: int, deviation: float) -> None:
-        self._noise, self._deviation = noise_from(source, 2, chance_of(seconds).steps), deviation
-        self._gusts = _smoothed(self._noise, deviation)
-        self._turned = 0 if isinstance(source, np.ndarray) else self._noise.shape[1]
+        if isinstance(source, np.ndarray):
+            along, across = deviation * noise_from(source, 2, chance_of(seconds).steps)
+            self._unused, self._gusts = along + 1j * across, np.zeros((seconds, 2), np.float32)
+        else:
+            self._unused, self._gusts = np.empty(0, complex), draw_gusts(source, seconds, deviation)
 
     def blowing(self, first: int, seconds: int, heading: float) -> NDArray[np.float32]:
         """(seconds, 2) in m/s, on an aircraft that has this `heading` before the `first` of them."""
-        end = first + seconds + _MEMORY_S - 1
-        if self._turned < end:
-            cos, sin = np.cos(np.radians(heading)), np.sin(np.radians(heading))
-            along, across = self._noise[:, self._turned : end]
-            self._noise[:, self._turned : end] = cos * along - sin * across, sin * along + cos * across
-            known, self._turned = max(self._turned - _MEMORY_S + 1, 0), end
-            self._gusts[known : first + seconds] = _smoothed(self._noise[:, known:end], self._deviation)
+        # A number of the noise first tells at its place from the end, and then for `_MEMORY_S`.
+        known = len(self._gusts) - len(self._unused)
+        if known < first + seconds:
+            due, self._unused = self._unused[: first + seconds - known], self._unused[first + seconds - known :]
+            added = np.convolve(due * cmath.rect(1, math.radians(heading)), _response())[max(-known, 0) :]
+            later = self._gusts.view(np.complex64)[max(known, 0) :, 0][: len(added)]
+            later += added[: len(later)]
         return self._gusts[first : first + seconds]
 
     def felt(self, seconds: int) -> NDArray[np.float32]:
         return self._gusts[:seconds].copy()
-
-
-def _smoothed(noise: NDArray, deviation: float) -> NDArray[np.float32]:
-    return (
-        np.float32(deviation) * np.array([np.convolve(axis, _response(), "valid") for axis in noise], "f4").T
-    )
 
 
 def drift_of(gusts: NDArray) -> NDArray:

@@ -10,7 +10,7 @@ from models.compiled import inlined
 from planner.flight import state as s
 from planner.flight.piloted import columns as c
 from planner.flight.piloted import types as t
-from planner.flight.piloted.aircraft import within
+from planner.flight.piloted.aircraft import PITCHING, within
 from planner.flight.piloted.columns import FIRST_CLIMB_KM, SHORT_FINAL_KM, Leg
 from planner.flight.piloted.steering import View, downwind_line, entry, radius
 
@@ -54,7 +54,8 @@ def own_profile(state: NDArray, at: View, kind: NDArray, runway_km: float) -> tu
     ):
         climb = min(climb, 0.0)  # a longer pattern is flown flatter, and not climbed back up
     speed = _speed_at(state, kind, left - at.speed * EASING_S)
-    flare = -TOUCHDOWN_SINK - 1000 * height / FLARE_S
+    # A steep approach is rounded out sooner, so that half of the rate at which the aircraft pitches will do.
+    flare = -min(TOUCHDOWN_SINK + 1000 * height / FLARE_S, math.sqrt(TOUCHDOWN_SINK**2 + PITCHING * 1000 * height))
     return _eased(state, min(speed, climb_speed) if climb == best_climb else speed), max(climb, flare)
 
 

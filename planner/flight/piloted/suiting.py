@@ -64,7 +64,11 @@ def _leave_room(style: NDArray, kind: NDArray) -> None:
     style[c.FINAL_SPEED] = np.minimum(style[c.FINAL_SPEED], style[c.SHORT_SPEED] + 10 * SLOWING)
     radius = style[c.BASE_SPEED] / 1000 / np.radians(list(map(steepest_turn, style[c.BASE_SPEED])))
     style[c.OFFSET] = np.maximum(style[c.OFFSET], 2.4 * radius)
-    style[c.BASE] = np.maximum(style[c.BASE], 2 * radius + FINAL_S * style[c.FINAL_SPEED] / 1000)
+    final = FINAL_S * style[c.FINAL_SPEED] / 1000
+    style[c.BASE] = np.maximum(style[c.BASE], 2 * radius + final)
+    # From a close base, a lazy turn would still be going on over the threshold.
+    laziest = np.degrees(style[c.BASE_SPEED] / 1000 / (style[c.BASE] - final))
+    style[c.FINAL_TURN] = np.maximum(style[c.FINAL_TURN], laziest)
 
 
 def _limit_descents(style: NDArray) -> None:

@@ -80,7 +80,7 @@ class Steering:
         # Leads that fail together share one lead's due.
         found = failed.mul(1 / self._odds, axis=0)
         own = (found.div(failed.sum(axis=1).clip(lower=1), axis=0).sum() / found.sum()).fillna(1)
-        sure, hoped = (np.sqrt((promises * own)[group].sum()) for group in (known, ~known))
+        sure, hoped = ((promises * own)[group].sum() for group in (known, ~known))
         shares = pd.Series(0.0, promises.index)
         for group, effort in ((known, sure), (~known, min(hoped, sure or hoped))):
             roots = promises[group] ** 0.5
