@@ -52,7 +52,10 @@ class Gusts:
         # A number of the noise first tells at its place from the end, and then for `_MEMORY_S`.
         known = len(self._gusts) - len(self._unused)
         if known < first + seconds:
-            due, self._unused = self._unused[: first + seconds - known], self._unused[first + seconds - known :]
+            due, self._unused = (
+                self._unused[: first + seconds - known],
+                self._unused[first + seconds - known :],
+            )
             added = np.convolve(due * cmath.rect(1, math.radians(heading)), _response())[max(-known, 0) :]
             later = self._gusts.view(np.complex64)[max(known, 0) :, 0][: len(added)]
             later += added[: len(later)]

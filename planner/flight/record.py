@@ -8,7 +8,8 @@ from typing import NamedTuple
 from numpy.typing import NDArray
 
 from planner.flight import state as s
-from planner.flight.separation import Closeness, Track
+from planner.flight.separation import FAR_APART, Closeness, Track
+from planner.flight.signals import SEPARATION, signals_of_path
 from planner.search import Episode
 from planner.task.planning.concessions import Concession
 
@@ -43,6 +44,12 @@ class FlightRecord(NamedTuple):
         """(T, 2) in m/s, with the gusts."""
         steady = self.steady_wind(len(self.path))
         return steady if self.gusts is None else steady + self.gusts
+
+    def signals(self) -> NDArray:
+        """(T, signals)"""
+        signals = signals_of_path(self.path, self.played.states[0], self.gusts)
+        signals[:, SEPARATION] = self.encounter.closeness.separation if self.encounter else FAR_APART
+        return signals
 
     def steady_wind(self, samples: int) -> NDArray:
         return self.played.states[:1, s.WIND_X : s.WIND_Y + 1].repeat(samples, axis=0)

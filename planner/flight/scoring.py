@@ -20,8 +20,8 @@ from planner.flight.envelope import is_flyable
 from planner.flight.record import FlightRecord
 from planner.flight.rulebook import Rulebook
 from planner.flight.scenarios import COLUMNS
-from planner.flight.separation import FAR_APART, Track
-from planner.flight.signals import SEPARATION, SIGNALS, signals_of_path
+from planner.flight.separation import Track
+from planner.flight.signals import SIGNALS
 from planner.flight.state import Outcome
 from planner.flight.world import FlightWorld
 from planner.stl import Verdict
@@ -78,7 +78,7 @@ def _score(
     clocks = list(zip(named["episode"], named["aircraft"], began, strict=True))
     lengths = np.array([len(flight.path) for flight in flights])
     spans = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()])
-    signals = world.rulebook.with_zones(_signals(flights, starts, spans))
+    signals = world.rulebook.with_zones(_signals(flights, spans))
     at_goal, verdicts = _judge(world.rulebook, starts, flights, signals, spans)
 
     if world.dynamics.touches_down:
@@ -145,14 +145,11 @@ def failure_tables(scenarios: pd.DataFrame, model: str) -> dict[str, pa.Table]:
     return {name: pa.Table.from_pandas(frame, preserve_index=False) for name, frame in frames.items()}
 
 
-def _signals(flights: Sequence[FlightRecord], starts: NDArray, spans: NDArray) -> dict[str, NDArray]:
+def _signals(flights: Sequence[FlightRecord], spans: NDArray) -> dict[str, NDArray]:
     """Those of all the flights, end to end."""
     columns = np.empty((len(SIGNALS), spans[-1, 1]))
-    for flight, start, (first, end) in zip(flights, starts, spans.tolist(), strict=True):
-        columns[:, first:end] = signals_of_path(flight.path, start, flight.gusts).T
-        columns[SEPARATION, first:end] = (
-            flight.encounter.closeness.separation if flight.encounter else FAR_APART
-        )
+    for flight, (first, end) in zip(flights, spans.tolist(), strict=True):
+        columns[:, first:end] = flight.signals().T
     return dict(zip(SIGNALS, columns, strict=True))
 
 

@@ -19,7 +19,7 @@ from planner.flight.encounters import with_encounters
 from planner.flight.record import FlightRecord
 from planner.flight.scenarios import paper_scenarios
 from planner.flight.scoring import failure_tables, result_tables
-from planner.flight.signals import named_signals
+from planner.flight.signals import SIGNALS
 from planner.flight.traffic.airspace import Airspace, gust_of
 from planner.flight.traffic.avoidance import SeeAndAvoid
 from planner.flight.traffic.delay import Delays
@@ -77,17 +77,14 @@ class FlightTask:
         world, (start, end) = self.world, record.played.states[[0, -1]]
         late = end[s.OUTCOME] == s.Outcome.TIMEOUT
         margins = {"ran out of time": -1.0 if late else world.time_limit - float(end[s.ELAPSED])}
-        if not start[s.ARRIVING] or not len(record.path):
+        if not start[s.ARRIVING]:
             return margins
         return margins | world.dynamics.landing_margins(start, record.path, record.winds())
 
     def trace(self, record: FlightRecord) -> Trace:
-        start, rulebook = record.played.states[0], self.world.rulebook
-        if not len(record.path):
-            return Trace({}, {})
-        signals = rulebook.with_zones(named_signals(record.path, start, record.gusts))
-        del signals["separation"]
-        return Trace(rulebook.in_force(start), signals)
+        rulebook, signals = self.world.rulebook, dict(zip(SIGNALS, record.signals().T, strict=True))
+        rules = rulebook.in_force(record.played.states[0], bool(record.encounter))
+        return Trace(rules, rulebook.with_zones(signals))
 
     def features(self, states: NDArray) -> NDArray:
         return self.world.dynamics.features(states)

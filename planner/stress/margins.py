@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,11 @@ class WithMargins:
 
     def tables(self, scenarios: pd.DataFrame, records: Sequence[Any], simulations: int, model: str) -> Tables:
         tables = self.task.tables(scenarios, records, simulations, model)
+        if "episodes" not in tables:
+            return tables | {MARGINS: _SCHEMA.empty_table()}
+        if "skipped" in tables:
+            unflown = pd.MultiIndex.from_frame(tables["skipped"].select(FLIGHT).to_pandas())
+            records = list(compress(records, ~pd.MultiIndex.from_frame(scenarios[FLIGHT]).isin(unflown)))
         to_goal = [self.task.goal_margins(each) for each in records]
         predicates = predicate_margins([self.task.trace(each) for each in records])
         return tables | {MARGINS: _margins(tables, to_goal, predicates, self.deadlines)}
@@ -94,7 +100,9 @@ def _margins(
         parts = predicates.join(flights[FLIGHT], on="flight").merge(rules[[*FLIGHT, "rule", "cause"]])
         parts = parts.assign(lead=parts["rule"] + OF + parts["predicate"], step=parts["sample"] - 1)
         frames += [rules, timed[rules["rule"].isin(deadlines)], parts]
-    return pa.concat_tables(pa.Table.from_pandas(frame, _SCHEMA) for frame in frames).replace_schema_metadata()
+    return pa.concat_tables(
+        pa.Table.from_pandas(frame, _SCHEMA) for frame in frames
+    ).replace_schema_metadata()
 
 
 def _of_rules(tables: Tables) -> pd.DataFrame:

@@ -28,11 +28,10 @@ _LOGICAL = {Op.NOT, Op.AND, Op.OR, *TEMPORAL}
 def predicate_margins(traces: Sequence[Trace]) -> pd.DataFrame:
     """A row for each `predicate` that could decide a `rule` of a `flight`, which is a place in `traces`."""
     flights, formulas = defaultdict[tuple[str, int], list[int]](list), {}
-    for flight, (rules, signals) in enumerate(traces):
-        for name, rule in rules.items():
-            if rule.signals <= signals.keys():
-                flights[name, id(rule)].append(flight)  # a formula's hash would walk all of it
-                formulas[id(rule)] = rule
+    for flight, trace in enumerate(traces):
+        for name, rule in trace.rules.items():
+            flights[name, id(rule)].append(flight)  # a formula's hash would walk all of it
+            formulas[id(rule)] = rule
     rows = [
         (among[at], name, *measured)
         for (name, identity), among in flights.items()

@@ -27,7 +27,7 @@ from planner.run.stored import SCENARIOS, storable
 from planner.settings import StressSettings
 from planner.stress.casebook import Casebook, joined
 from planner.stress.journal import Journal
-from planner.stress.margins import FLIGHT, MARGINS, TO_SPARE, WithMargins, deadline, trials_of
+from planner.stress.margins import FLIGHT, MARGINS, WithMargins, deadline, trials_of
 from planner.stress.sampling import Trials, search
 from planner.stress.scenarios import Scenarios
 from planner.task.seams import Piece, Sink, Tables, Task

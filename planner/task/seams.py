@@ -52,7 +52,7 @@ class Task(Protocol):
         """How far an episode was from each way of missing its goal, which it is named for."""
 
     def trace(self, record: Any) -> Trace:
-        """The rules that an episode is scored by, and those of its signals that it alone decides."""
+        """The rules that an episode is scored by, and the signals that they read."""
 
     def features(self, states: NDArray) -> NDArray:
         """What a network is shown (batch, F) of `states`."""

@@ -55,7 +55,9 @@ def own_profile(state: NDArray, at: View, kind: NDArray, runway_km: float) -> tu
         climb = min(climb, 0.0)  # a longer pattern is flown flatter, and not climbed back up
     speed = _speed_at(state, kind, left - at.speed * EASING_S)
     # A steep approach is rounded out sooner, so that half of the rate at which the aircraft pitches will do.
-    flare = -min(TOUCHDOWN_SINK + 1000 * height / FLARE_S, math.sqrt(TOUCHDOWN_SINK**2 + PITCHING * 1000 * height))
+    flare = -min(
+        TOUCHDOWN_SINK + 1000 * height / FLARE_S, math.sqrt(TOUCHDOWN_SINK**2 + PITCHING * 1000 * height)
+    )
     return _eased(state, min(speed, climb_speed) if climb == best_climb else speed), max(climb, flare)
 
 

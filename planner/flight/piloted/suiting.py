@@ -66,9 +66,11 @@ def _leave_room(style: NDArray, kind: NDArray) -> None:
     style[c.OFFSET] = np.maximum(style[c.OFFSET], 2.4 * radius)
     final = FINAL_S * style[c.FINAL_SPEED] / 1000
     style[c.BASE] = np.maximum(style[c.BASE], 2 * radius + final)
-    # From a close base, a lazy turn would still be going on over the threshold.
-    laziest = np.degrees(style[c.BASE_SPEED] / 1000 / (style[c.BASE] - final))
-    style[c.FINAL_TURN] = np.maximum(style[c.FINAL_TURN], laziest)
+    # A lazy turn from a close base, or a base that cuts the corner, would leave too little of the final.
+    room, per_degree = style[c.BASE] - final, np.degrees(style[c.BASE_SPEED] / 1000)
+    style[c.FINAL_TURN] = np.maximum(style[c.FINAL_TURN], per_degree / room)
+    room -= per_degree / style[c.FINAL_TURN]
+    style[c.SKEW] = np.minimum(style[c.SKEW], np.degrees(np.arctan2(room, style[c.OFFSET])))
 
 
 def _limit_descents(style: NDArray) -> None:
