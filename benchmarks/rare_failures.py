@@ -36,7 +36,6 @@ FLIGHTS: dict[str, tuple[dict[str, Any], str]] = {
     "starts": ({"sims": 0, "typical_pilot": True}, "t"),
     "styles": ({"sims": 0, "scenarios": "circuits"}, "t"),
     "gusts": ({"sims": 0, "typical_pilot": True, "gust": 2.0}, "speed"),
-    "default": ({}, "t"),
 }
 """By where its chance lies: a run's flags, and the signal that a watched rule limits."""
 
@@ -96,7 +95,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=["walk", *FLIGHTS])
     parser.add_argument("--budget", type=int, default=5000)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--brute-force", type=int, default=100_000, metavar="FLIGHTS")
+    parser.add_argument("--brute-force", type=int, default=300_000, metavar="FLIGHTS")
     arguments = parser.parse_args()
     for case in arguments.cases:
         with TemporaryDirectory() as scratch:

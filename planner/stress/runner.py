@@ -27,7 +27,7 @@ from planner.run.stored import SCENARIOS, storable
 from planner.settings import StressSettings
 from planner.stress.casebook import Casebook, joined
 from planner.stress.journal import Journal
-from planner.stress.margins import FLIGHT, MARGINS, WithMargins, deadline, trials_of
+from planner.stress.margins import FLIGHT, MARGINS, OF, WithMargins, deadline, trials_of
 from planner.stress.sampling import Trials, search
 from planner.stress.scenarios import Scenarios
 from planner.task.seams import Piece, Sink, Tables, Task
@@ -71,8 +71,7 @@ class Hunt:
         self._setup = replace(setup, task=cast(Task, WithMargins(task, deadlines)))
         self._scenarios = Scenarios(inputs, task)
         self._budget, self._seed = budget, inputs.settings.seed
-        # Nothing holds these margins above zero, as the planner does the others.
-        self._suspects = set(inputs.watched)
+        self._watched = set(inputs.watched)
         if budget < (most := self._scenarios.most_flights):
             raise InputError(f"--budget {budget} is less than the {most:,} flights of one episode")
         self._casebook = Casebook(self._scenarios.mean_flights)
@@ -88,7 +87,8 @@ class Hunt:
                 self._budget // scenarios.most_flights,
                 np.random.default_rng(self._seed),
                 max(MOST_FLIGHTS // scenarios.most_flights, 1),
-                self._suspects,
+                # Nothing holds these margins above zero, as the planner does the others.
+                lambda lead: lead.partition(OF)[0] in self._watched,
             )
             causes, calls, tables = self._casebook.closed(findings)
             whole, plain = (each.estimate(self._casebook.failed()) for each in (findings, findings.plain))

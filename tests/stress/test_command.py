@@ -23,7 +23,7 @@ class Walk:
         return states + 0.4 * noise
 
     def signals(self, states):
-        return {"x": states[:, 0]}
+        return {"x": states[:, 0], "level": 0 * states[:, 0]}
 """
 
 
@@ -46,7 +46,8 @@ def searched(walk, tmp_path_factory):
 def test_each_cause_has_its_own_rate_and_the_likeliest_comes_first(searched):
     out, found = searched
     assert found["flights"] == 2000
-    assert found["low"] < ndtr(-3.3) + ndtr(-3.8) < found["high"] < 1.5 * found["low"]
+    assert found["failure_rate"] == pytest.approx(ndtr(-3.3) + ndtr(-3.8), rel=0.2)
+    assert found["low"] < found["failure_rate"] < found["high"] < 1.5 * found["low"]
     for cause, name, z in zip(found["causes"], ["x < 3.3", "x > -3.8"], [3.3, 3.8], strict=True):
         assert (cause["cause"], cause["saved"]) == (name, cause["found"])
         assert cause["rate"] == pytest.approx(ndtr(-z), rel=0.3)
@@ -54,6 +55,14 @@ def test_each_cause_has_its_own_rate_and_the_likeliest_comes_first(searched):
     failures, rules = (pd.read_parquet(out / name) for name in ("failures", "rules"))
     assert failures["rank"].is_monotonic_increasing
     assert set(failures["episode"]) == set(rules.loc[~rules["satisfied"], "episode"])
+
+
+def test_a_margin_in_small_units_does_not_hide_another_in_the_same_rule(walk, tmp_path):
+    (tmp_path / "both.stl").write_text("both = G[4,4](x < 4.5 and level < 0.001)")
+    flags = *walk[:2], "--sims", 0, "--watch", tmp_path / "both.stl", "--budget", 3000
+    found = json.loads(succeed("stress", *flags, "--out", tmp_path / "run", "--json"))
+    assert found["low"] < ndtr(-4.5) < found["high"] < 2 * found["low"]
+    assert [cause["cause"] for cause in found["causes"]] == ["x < 4.5"]
 
 
 def test_a_saved_failure_is_flown_again_exactly(walk, searched, tmp_path):
@@ -120,3 +129,10 @@ def test_flights_in_gusts_and_traffic_are_searched_flown_again_and_drawn(walk, t
     page = (tmp_path / "report.html").read_text()
     assert "speed &lt; 55" in page
     assert page.count("<img") > 1
+
+
+@pytest.mark.slow
+def test_a_day_is_searched_though_some_of_its_flights_never_begin(walk, tmp_path):
+    flags = "--scenarios", "day", "--hours", 0.25, "--rate", 300, "--sims", 2
+    found = json.loads(succeed("stress", *flags, "--budget", 100, "--out", tmp_path, "--json"))
+    assert 0 < found["flights"] < 75

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import ndtr, ndtri
 
 from benchmarks.rare_shapes import Shape, estimate, gain, shapes
-from planner.stress.sampling import Space, Tally, Trials
+from planner.stress.sampling import Space, Tally, Trials, search
 from planner.stress.sampling.splitting import Splitting
 from planner.stress.sampling.tilt import Tilt
 
@@ -31,6 +31,20 @@ def test_margins_that_lead_nowhere_do_not_tighten_the_bound():
     found, _ = estimate(decoy, 2000, seed=0)
     assert found.rate == 0
     assert 3 / 2000 < found.high < 0.01
+
+
+def test_a_suspect_neither_hides_a_second_cause_nor_is_lost_among_many_leads():
+    def fly(points, weights):
+        numbers, draws = sum(map(len, failed)) + np.arange(len(points)), points[:, 1:].T.astype(float)
+        leads = {f"held off {n}": 2.6 - draws[n].clip(max=2.3) for n in range(2, 30)}
+        margins = pd.DataFrame(leads | {"watched": 3.1 - draws[0], "other": 3.1 - draws[1]}, numbers)
+        failed.append((margins < 0).any(axis=1).astype(float))
+        return Trials(failed[-1], margins, 0 * margins)
+
+    failed = []
+    findings = search(Space(30), fly, 5000, np.random.default_rng(0), suspect="watched".__eq__)
+    found = findings.estimate(pd.concat(failed))
+    assert found.low < 2 * ndtr(-3.1) < found.high < 1.5 * found.low
 
 
 @pytest.mark.parametrize("failures, low, high", [(3, 0.006230, 0.085176), (100, 0.963783, 1)])

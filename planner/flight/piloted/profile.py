@@ -22,7 +22,7 @@ SLOWING_DOWN_KM = 4.0
 """Before the point abeam the threshold."""
 ABOVE_FLOOR_KM = 0.105
 FLARE_S, TOUCHDOWN_SINK = 3.0, 0.6
-_CORNER = 2 - math.pi / 2
+CORNER = 2 - math.pi / 2
 """The radii by which a turn through a right angle is shorter than its corner."""
 
 
@@ -73,7 +73,7 @@ def distance_to_go(state: NDArray, at: View, runway_km: float) -> float:
     if state[c.LEG] == Leg.APPROACH.value:
         back = max(-at.along, 0.0)  # the sine of what is left of the turn onto the base
         u, aside = at.u - turn * (1 - math.sqrt(max(1 - back * back, 0.0))), max(abs(at.v) - turn * back, 0.0)
-        across = aside - _CORNER * turn if aside > turn else (1 - _CORNER) * aside * math.sqrt(aside / turn)
+        across = aside - CORNER * turn if aside > turn else (1 - CORNER) * aside * math.sqrt(aside / turn)
         return turn * math.asin(min(back, 1.0)) + across - u
     u, joining = at.u, abs(at.v - downwind_line(state, at.u))
     if state[c.LEG] == Leg.JOIN.value:
@@ -95,7 +95,7 @@ def _mid_base(state: NDArray) -> float:
 
 @inlined
 def _corner(state: NDArray) -> float:
-    return _CORNER * state[c.BASE_SPEED] / 1000 / math.radians(state[c.BASE_TURN])
+    return CORNER * state[c.BASE_SPEED] / 1000 / math.radians(state[c.BASE_TURN])
 
 
 @inlined

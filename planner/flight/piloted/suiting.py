@@ -9,6 +9,7 @@ from planner.flight import state as s
 from planner.flight.piloted import columns as c
 from planner.flight.piloted import types as t
 from planner.flight.piloted.aircraft import SLOWING, STEEPEST_DESCENT, steepest_turn
+from planner.flight.piloted.profile import CORNER
 
 LIGHTLY_LOADED = 1.5
 """A handbook's climb and roll are for the greatest weight. A lighter aircraft does this much better."""
@@ -77,5 +78,7 @@ def _limit_descents(style: NDArray) -> None:
     steepest, half_final = 0.85 * STEEPEST_DESCENT / style[c.FINAL_SPEED], style[c.BASE] / 2
     drop = (style[c.FINAL_HEIGHT] - style[c.AIM]).clip(FLATTEST_FINAL * half_final, steepest * half_final)
     style[c.FINAL_HEIGHT] = style[c.AIM] + drop
-    highest = style[c.FINAL_HEIGHT] + steepest * (half_final + style[c.OFFSET] / 2)
+    corner = CORNER * style[c.BASE_SPEED] / 1000 / np.radians(style[c.FINAL_TURN])
+    steepest = np.minimum(steepest, 0.85 * STEEPEST_DESCENT / style[c.BASE_SPEED])
+    highest = style[c.FINAL_HEIGHT] + steepest * (half_final + style[c.OFFSET] / 2 - corner)
     style[c.BASE_HEIGHT] = np.minimum(style[c.BASE_HEIGHT], highest)

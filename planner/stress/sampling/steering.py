@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -29,9 +29,9 @@ LEAST_RATE = 1e-15
 class Steering:
     """Learns from all its rounds at once, as if they had been drawn from one mixture of their mixtures."""
 
-    def __init__(self, space: Space, elite: int, suspects: Collection[str]) -> None:
+    def __init__(self, space: Space, elite: int, suspect: Callable[[str], bool]) -> None:
         """Each tilt is fitted to an `elite` of so many effective samples, or to all failures."""
-        self._space, self._elite, self._suspects = space, elite, suspects
+        self._space, self._elite, self._suspect = space, elite, suspect
         self._rounds: list[tuple[Mixture, int]] = []
         self._outlines = np.empty((0, space.blocks[-1].stop), np.float32)
         self._odds = np.empty(0)
@@ -76,7 +76,7 @@ class Steering:
         promises = pd.Series(self._promises(), dtype=float)
         promises = promises[promises > LEAST_RATE]
         failed = self._trials.margins[promises.index] < 0
-        known = failed.any() | promises.index.isin(self._suspects)
+        known = failed.any() | np.array(list(map(self._suspect, promises.index)), bool)
         # Leads that fail together share one lead's due.
         found = failed.mul(1 / self._odds, axis=0)
         own = (found.div(failed.sum(axis=1).clip(lower=1), axis=0).sum() / found.sum()).fillna(1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable
 from math import log
 from typing import NamedTuple
 
@@ -58,13 +58,13 @@ def search(
     budget: int,
     rng: np.random.Generator,
     at_once: int = LARGEST_ROUND,
-    suspects: Collection[str] = (),
+    suspect: Callable[[str], bool] = lambda _: False,
 ) -> Findings:
     """Fly at most `budget` episodes, `at_once` at a time. It follows from `rng` and `fly`'s answers alone.
 
-    `suspects` are the leads that are likeliest to fail, as far as is known beforehand.
+    `suspect` says of a lead whether it is among the likeliest to fail, as far as is known beforehand.
     """
-    return _Search(space, fly, budget, rng, at_once, suspects).run()
+    return _Search(space, fly, budget, rng, at_once, suspect).run()
 
 
 class _Sample(NamedTuple):
@@ -82,12 +82,12 @@ class _Search:
         budget: int,
         rng: np.random.Generator,
         at_once: int,
-        suspects: Collection[str],
+        suspect: Callable[[str], bool],
     ) -> None:
         self._space, self._flier, self._left, self._rng = space, fly, budget, rng
         self._largest = min(at_once, max(MOST_NUMBERS // space.width, SMALLEST_ROUND))
         self._round = min(max(budget // ROUNDS, SMALLEST_ROUND), LARGEST_ROUND, self._largest)
-        self._steering = Steering(space, max(self._round // 10, SMALLEST_ELITE), suspects)
+        self._steering = Steering(space, max(self._round // 10, SMALLEST_ELITE), suspect)
         self._plain: list[Tally] = []
         self._known = pd.Series(dtype=float)
 

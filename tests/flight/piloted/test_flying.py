@@ -45,6 +45,22 @@ def test_pilots_left_alone_keep_the_rules_and_touch_down(kind, most_kt, airport,
             )
 
 
+@pytest.mark.parametrize(
+    "extremes",
+    [
+        {"base": -3, "final_turn": -3, "skew": 3, "offset": 2},
+        {"base": -3, "offset": -3, "base_height": 3, "final_height": 3, "abeam_height": 3},
+    ],
+    ids=["a close base that cuts the corner", "a steep approach"],
+)
+def test_the_rarest_styles_still_hold_the_final_and_touch_down_gently(extremes):
+    world, rng = piloted_world(), np.random.default_rng(0)
+    draws = rng.standard_normal((200, world.dynamics.draws))
+    draws[:, list(map(c.TRAITS.index, extremes))] = list(extremes.values())
+    episodes = fly(world, circuit_scenarios(200, rng, KBTP).assign(draws=list(draws)))["episodes"]
+    assert (episodes["success"] & episodes["stl_satisfied"]).all()
+
+
 @pytest.mark.parametrize("kind", ["cub", "twin"])
 def test_no_sequence_of_manoeuvres_makes_a_jump(kind):
     rng = np.random.default_rng(0)

@@ -21,6 +21,27 @@ def test_gusts_have_their_size_from_the_start_and_last_twenty_seconds(series):
     assert np.diff(series, axis=1).std() < 0.35
 
 
+def steered(noise, turn):
+    """Gusts (101, 2) on an aircraft whose heading `turn` takes from the last gust that it felt."""
+    met, heading = gusts.Gusts(noise, 110, 2.0), turn(np.zeros(2))
+    for first in range(1, 100, 10):
+        heading = turn(met.blowing(first, 10, heading)[-1])
+    return met.felt(101)
+
+
+def test_steered_noise_lies_along_the_aircraft():
+    noise = np.random.default_rng([7, 1]).standard_normal((2, gusts.chance_of(110).steps))
+    east, north = gusts.draw_gusts(7, 110, 2.0)[:101].T
+    assert steered(noise, lambda _: 90) == pytest.approx(np.column_stack([-north, east]), abs=1e-5)
+
+
+def test_steered_gusts_are_as_a_seeds_though_they_turn_the_aircraft(series):
+    noises = np.random.default_rng(0).standard_normal((1000, 2, gusts.chance_of(110).steps))
+    met = np.array([steered(each, lambda gust: np.degrees(np.arctan2(*gust[::-1]))) for each in noises])
+    assert met[:, 99].std(axis=0) == pytest.approx(series[:, 99].std(axis=0), rel=0.1)
+    assert (met[:, 20:] * met[:, :-20]).mean() / 4 == pytest.approx(1 / np.e, abs=0.03)
+
+
 def test_the_margin_is_the_real_error_of_the_expected_drift(series):
     expected = series[:, :1] * gusts.persistence(10)[:, np.newaxis]
     error = gusts.drift_of(series[:, 1:11] - expected)
@@ -49,7 +70,7 @@ def test_no_decision_depends_on_a_gust_that_has_not_blown_yet(monkeypatch):
 
 
 def test_a_flight_that_gusts_make_unflyable_is_no_success():
-    tables = fly(inputs(episodes=30, wind="14,0", gust=5).scenarios(0), sims=0)
+    tables = fly(inputs(episodes=60, wind="14,0", gust=5).scenarios(0), sims=0)
     flyable = (
         tables["trajectories"]
         .groupby("episode")
