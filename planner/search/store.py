@@ -19,16 +19,18 @@ class Store:
         self.free = np.arange(size, dtype=np.int32)
         """The empty entries. The lowest are used first, so memory that is never needed is never touched."""
 
-    def with_only(self, entries: NDArray, room: int) -> Store:
-        """This store, or a larger one, with these `entries` in their places and `room` for more."""
-        store, size = self, len(self.states)
-        if len(entries) + room > size:
-            store = Store(size + room, self.states, self.priors.shape[1], self.bonuses is not None)
-            store.states[entries], store._tables[:, entries] = self.states[entries], self._tables[:, entries]
-        empty = np.ones(len(store.states), bool)
-        empty[entries] = False
-        store.free = np.flatnonzero(empty).astype(np.int32)
-        return store
+    def keep_only(self, entries: NDArray) -> None:
+        self.free = self._all_but(entries)
+
+    def with_room(self, room: int) -> Store:
+        """This store if it has so many free entries, or else a larger one with all in their places."""
+        if room <= len(self.free):
+            return self
+        larger = Store(len(self.states) + room, self.states, self.priors.shape[1], self.bonuses is not None)
+        full = self._all_but(self.free)
+        larger.states[full], larger._tables[:, full] = self.states[full], self._tables[:, full]
+        larger.keep_only(full)
+        return larger
 
     def add(self, states: NDArray, priors: NDArray, bonuses: NDArray | None) -> NDArray:
         """Fill the first of the `free` entries, and return which they were."""
@@ -37,3 +39,8 @@ class Store:
         if self.bonuses is not None:
             self.bonuses[entries] = bonuses
         return entries
+
+    def _all_but(self, entries: NDArray) -> NDArray:
+        others = np.ones(len(self.states), bool)
+        others[entries] = False
+        return np.flatnonzero(others).astype(np.int32)

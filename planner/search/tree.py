@@ -2,7 +2,7 @@
 
 In a round, each tree simulates until it needs a state that it has never seen. One batched step and one
 batched evaluation then serve all of those trees. A simulation needs neither if it stops at a known end of
-the episode, or at a node that the last decision made too.
+the episode, at a node that the last decision made too, or on a line that was foreseen.
 """
 
 from __future__ import annotations
@@ -17,7 +17,9 @@ from planner.search.nodes import ACTION, ENTRY, NONE, ROOT, plant
 from planner.search.priors import softmax
 from planner.search.settings import SearchSettings
 from planner.search.store import Store
-from planner.search.world import Evaluate, World
+from planner.search.world import Evaluate, Lines, World
+
+FORESEEN_AT_ONCE = 1024  # states; the arrays of a larger step outgrow the cache
 
 
 class Trees:
@@ -51,17 +53,40 @@ class Trees:
         root = self._nodes[:, ROOT]
         if earlier:
             self._heads["earlier"], root["twin"] = earlier._find(roots)
-            self._store: Store = earlier._store.with_only(earlier._entries(), self._nodes.size)
+            earlier._store.keep_only(earlier._nodes["entry"][earlier._used()])
+            self._store: Store = earlier._store.with_room(self._nodes.size)
             self._twins: tuple[NDArray, NDArray] = earlier._nodes, earlier._edges
         else:
             self._store = Store(2 * self._nodes.size, roots, logits.shape[1], bonuses is not None)
-            self._twins = self._nodes, self._edges
+            self._twins = self._nodes[:1], self._edges[:1]
         root["entry"] = self._store.add(roots, self.root_priors, bonuses)
         self.set_root_priors(self.root_priors)
 
     def set_root_priors(self, priors: NDArray) -> None:
         """Give the roots these priors (batch, A), before the first simulation."""
         self._store.priors[self._nodes["entry"][:, ROOT]] = np.where(self.root_logits > -np.inf, priors, NONE)
+
+    def foresee(self, line_of: Lines) -> None:
+        """Give each tree that has no earlier one its line instead, before the first simulation.
+
+        Its states are known, so they take one round between them, where a search would need one each.
+        """
+        fresh, most = np.flatnonzero(self._heads["earlier"] == NONE), self._nodes.shape[1] - 1
+        if not (len(fresh) and most):
+            return
+        lines = [line_of(row) for row in fresh.tolist()]
+        states = np.concatenate([line.states[:-1][:most] for line in lines])
+        actions = np.concatenate([line.actions[:most] for line in lines])
+        self._store = store = self._store.with_room(len(states) + self._nodes.size)
+        entries, cuts = store.free[: len(states)], range(FORESEEN_AT_ONCE, len(states), FORESEEN_AT_ONCE)
+        answers = np.hstack([*map(self._expand, np.split(states, cuts), np.split(actions, cuts))])
+
+        _, nodes, edges = plant(self.root_values[fresh], most)
+        lengths = np.minimum([len(line.actions) for line in lines], most)
+        walk.lay_lines(nodes, edges, lengths, actions, entries, answers, store.priors)
+        self._heads["earlier"][fresh] = len(self._twins[0]) + np.arange(len(fresh))
+        self._nodes["twin"][fresh, ROOT] = ROOT
+        self._twins = _joined(self._twins[0], nodes), _joined(self._twins[1], edges)
 
     def grow(self, simulations: int, first_actions: NDArray | None = None) -> None:
         """Simulate so many times in each tree, setting out with `first_actions` (batch, simulations)."""
@@ -72,7 +97,9 @@ class Trees:
         forest = self._heads, self._nodes, self._edges, *self._twins, store.priors, store.bonuses
         rule = schedule, self._simulations, float(settings.cpuct), bool(settings.raw_q)
         while count := walk.advance(*forest, store.free, requests, answers, *rule):
-            answers = self._expand(requests[ENTRY, :count], requests[ACTION, :count].copy())
+            answers = self._expand(
+                store.states.take(requests[ENTRY, :count], 0), requests[ACTION, :count].copy()
+            )
 
     def root_statistics(self) -> tuple[NDArray, NDArray]:
         """The visits and the Q of each root action (batch, A). Q is 0 where there are no visits."""
@@ -99,9 +126,6 @@ class Trees:
     def _used(self) -> NDArray:
         return np.arange(self._nodes.shape[1]) < self._heads["nodes"][:, np.newaxis]
 
-    def _entries(self) -> NDArray:
-        return self._nodes["entry"][self._used()]
-
     def _find(self, states: NDArray) -> NDArray:
         """The row and the node (2, batch) of each of `states` that a chosen action led to, or else NONE."""
         children = self._children[np.arange(len(self.chosen)), self.chosen]
@@ -114,10 +138,10 @@ class Trees:
         found = rows[nearest]
         return np.where(reached[nearest] == wanted, [found, children[found]], NONE)
 
-    def _expand(self, entries: NDArray, actions: NDArray) -> NDArray:
+    def _expand(self, states: NDArray, actions: NDArray) -> NDArray:
         """Store the states that `actions` lead to. Returns their rewards, discounts and values (3, batch)."""
-        step = self._world.step(self._store.states.take(entries, axis=0), actions)
-        answers = np.empty((3, len(entries)), np.float32)
+        step = self._world.step(states, actions)
+        answers = np.empty((3, len(states)), np.float32)
         answers[0], answers[1] = step.rewards, step.discounts
         if not np.isfinite(answers[:2]).all():
             raise FloatingPointError("the world returned a reward or a discount that is not finite")
@@ -140,6 +164,11 @@ class Trees:
             return logits, values, bonuses, None
         # A legal action stays possible even where the prior puts all of its mass on illegal ones.
         return np.where(legal, np.maximum(logits, -1e4), -np.inf), values, bonuses, ~legal.any(axis=1)
+
+
+def _joined(first: NDArray, second: NDArray) -> NDArray:
+    """As bytes, since NumPy copies records field by field."""
+    return np.concatenate([first.view(np.uint8), second.view(np.uint8)]).view(first.dtype)
 
 
 def _as_bytes(states: NDArray) -> NDArray:

@@ -50,10 +50,7 @@ def advance(
             _fetch(requests[ROW, index + 1], heads, all_nodes, all_edges, earlier_nodes, earlier_edges)
         if answered:
             leaf = head["nodes"] - 1
-            node = nodes[leaf]
-            node["reward"], node["discount"] = answers[0, index], answers[1, index]
-            node["estimate"] = answers[2, index]
-            softmax_in_place(priors[node["entry"]])
+            _take_answer(nodes[leaf], answers, index, priors)
         while True:
             if leaf != NONE:
                 _back_up(head, nodes, edges, leaf)
@@ -74,6 +71,13 @@ def advance(
                 break
             prefetch(priors[nodes[leaf]["entry"]], priors.shape[1])
     return count
+
+
+@inlined
+def _take_answer(node: np.void, answers: NDArray, index: int, priors: NDArray) -> None:
+    node["reward"], node["discount"] = answers[0, index], answers[1, index]
+    node["estimate"] = answers[2, index]
+    softmax_in_place(priors[node["entry"]])
 
 
 @inlined
@@ -229,6 +233,27 @@ def _back_up(head: np.void, nodes: NDArray, edges: NDArray, leaf: int) -> None:
         lowest, highest = q if q < lowest else lowest, q if q > highest else highest
         at, gain = uint32(node["parent"]), node["reward"] + node["discount"] * gain
     head["lowest"], head["highest"] = lowest, highest
+
+
+@compiled
+def lay_lines(
+    nodes: NDArray,
+    edges: NDArray,
+    lengths: NDArray,
+    actions: NDArray,
+    entries: NDArray,
+    answers: NDArray,
+    priors: NDArray,
+) -> None:
+    """Make each new tree a chain of twins. The moves of all of them follow each other in `actions`."""
+    move = 0
+    for row, length in enumerate(lengths):
+        for depth in range(length):
+            above, edge, node = nodes[row, depth], edges[row, depth], nodes[row, depth + 1]
+            above["first_edge"], above["children"], node["children"] = depth, 1, 0
+            edge["action"], edge["child"], node["entry"] = actions[move], depth + 1, entries[move]
+            _take_answer(node, answers, move, priors)
+            move += 1
 
 
 @compiled

@@ -37,3 +37,19 @@ Evaluate = Callable[[NDArray], tuple[NDArray, ...]]
 
 An evaluator may always return a third array (batch, A): a bonus on each action's selection score.
 """
+
+
+class Line(Protocol):
+    """At least one move that has been played from a state already, in the same world."""
+
+    @property
+    def states(self) -> NDArray:
+        """(M + 1, S)"""
+
+    @property
+    def actions(self) -> NDArray:
+        """(M,)"""
+
+
+Lines = Callable[[int], Line]
+"""A row to the line that its search is likely to follow. It changes the cost, and no decision."""

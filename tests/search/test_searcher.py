@@ -1,3 +1,5 @@
+from functools import partial
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
@@ -8,9 +10,25 @@ from planner.search import Searcher, SearchSettings, decide, softmax
 from tests.search.worlds import as_states, both_roots, generators, graph, random_graph
 
 
+def line_from(world, states, row, moves=40):
+    """By the first legal actions, to the end or for so many `moves`."""
+    passed, actions = [states[row]], []
+    for _ in range(moves):
+        legal = world.legal(passed[-1][np.newaxis])
+        if legal is not None and not legal.any():
+            break
+        actions.append(0 if legal is None else legal.argmax())
+        step = world.step(passed[-1][np.newaxis], np.array(actions[-1:]))
+        passed.append(step.states[0])
+        if not step.discounts[0]:
+            break
+    return SimpleNamespace(states=np.array(passed), actions=np.array(actions))
+
+
 @both_roots
+@pytest.mark.parametrize("lines", [False, True])
 @pytest.mark.parametrize("bonus", [False, True])
-def test_a_searcher_decides_as_a_fresh_search_does_whatever_it_is_asked_next(root, bonus):
+def test_a_searcher_decides_as_a_fresh_search_does_whatever_it_is_asked_next(root, bonus, lines):
     world, rng = random_graph(0), np.random.default_rng(0)
     settings = SearchSettings(root=root, simulations=30, noise=0.25)
 
@@ -19,7 +37,8 @@ def test_a_searcher_decides_as_a_fresh_search_does_whatever_it_is_asked_next(roo
 
     searcher, states = Searcher(world, evaluate, settings), as_states(range(10))
     for batch in [10, 10, 4, 10, 25, 25, 1, 25, 25]:
-        decision = searcher.decide(states, generators(range(len(states))))
+        line_of = partial(line_from, world, states) if lines else None
+        decision = searcher.decide(states, generators(range(len(states))), lines=line_of)
         fresh = decide(world, evaluate, states, settings, generators(range(len(states))))
         for field, same_field in zip(decision, fresh, strict=True):
             assert_array_equal(field, same_field)
@@ -45,6 +64,14 @@ def test_nor_is_it_when_the_batch_grows():
         searcher.decide(as_states([state, *[50] * 5 * state]))
     stepped = np.concatenate([call.args[0] for call in world.step.call_args_list])
     assert stepped[stepped < 50].tolist() == list(range(22))
+
+
+def test_a_line_that_was_foreseen_takes_one_round():
+    world, start = graph(*([(min(state + 1, 99), 0, 1)] for state in range(100))), as_states([0])
+    line = line_from(world, start, 0, moves=18)
+    world.step = Mock(wraps=world.step)
+    Searcher(world, world.evaluate, SearchSettings(simulations=20)).decide(start, lines=lambda _: line)
+    assert [call.args[0].ravel().tolist() for call in world.step.call_args_list] == [[*range(18)], [18], [19]]
 
 
 @pytest.mark.parametrize("actions", [1, 7, 8, 30, 47, 300])

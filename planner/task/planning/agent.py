@@ -55,8 +55,8 @@ class PlanningAgent:
         self._snapshots: list[Snapshot] = []
         # Each is told its world and evaluator as what its turn has `seen`.
         self._free, self._guided = (
-            TreeAgent(lambda turn: turn.seen, settings, seeds, watch and self._snapshots.append)
-            for _ in range(2)
+            TreeAgent(lambda turn: turn.seen, settings, seeds, watch and self._snapshots.append, lines)
+            for lines in (self.plan, None)
         )
         self._concessions: dict[int, tuple[Concession, ...]] = {}
 
