@@ -108,7 +108,7 @@ class PilotedDynamics:
         by_name = {name: row for row, name in enumerate(self.choice.names)}
         named = scenarios["type"].map(by_name).to_numpy(float) if "type" in scenarios else np.nan
         states[:, c.TYPE] = np.where(np.isnan(named), drawn, named)
-        self._give_styles(states, *(_typical(len(states)) if self.typical else (scores, shares)))
+        self._give_styles(states, *(_typical(1) if self.typical else (scores, shares)))
 
         kinds, rolls = self.kinds[states[:, c.TYPE].astype(int)], states[:, s.TAKES_OFF] > 0
         flying = states[:, s.SPEED].clip(1.1 * kinds[:, t.STALL], kinds[:, t.TOP])
@@ -118,7 +118,7 @@ class PilotedDynamics:
 
     def presume(self, states: NDArray) -> None:
         states[:, c.TYPE] = self.choice.names.index(t.DEFAULT)
-        self._give_styles(states, *_typical(len(states)))
+        self._give_styles(states, *_typical(1))
         presume_leg(states, self.kinds, self.runway_km)
 
     def fly(self, states: NDArray, actions: NDArray, drift: NDArray = NO_DRIFT) -> Motion:

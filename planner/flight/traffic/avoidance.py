@@ -12,7 +12,8 @@ from planner.flight.traffic import tactics
 from planner.flight.traffic.choosing import Choices
 from planner.flight.traffic.manners import ALARMING, RUNWAY_KM, RUNWAY_S, SPARE_S, TOLERATED, WORSE
 from planner.flight.traffic.picture import Picture
-from planner.flight.traffic.prospects import Prospects
+from planner.flight.traffic.prospects import Paths
+from planner.flight.traffic.routes import Routes
 from planner.flight.traffic.watcher import Watcher
 from planner.flight.world import FlightWorld
 from planner.search import Decision, Evaluate
@@ -43,7 +44,7 @@ class SeeAndAvoid:
     ) -> None:
         """`overruled` gathers the rows that have not flown just as they would alone."""
         self._agent, self._world, self._policy = agent, world, policy
-        self._watcher = Watcher(world, policy, recorded, day)
+        self._watcher, self._routes = Watcher(world, policy, recorded, day), Routes(world, policy)
         self._kept: dict[int, _Way] = {}
         self.intentions: dict[int, NDArray] = {}
         """By row, the scripts of the flights that gave way at the last turn."""
@@ -69,7 +70,8 @@ class SeeAndAvoid:
         if len(seats := asked[(picture.in_company | giving_way)[asked]]):
             plans[seats] = self._plans(turn.rows[seats], actions[seats])
         if len(seats := np.flatnonzero(going & picture.in_company & ~giving_way)):
-            giving_way[seats] = picture.harm(seats, choices.fly(seats, plans[seats])) > TOLERATED
+            routes = self._routes.of(turn.rows[seats].tolist(), turn.states[seats], plans[seats])
+            giving_way[seats] = picture.harm(seats, routes) > TOLERATED
         if len(seats := np.flatnonzero(giving_way)):
             self._give_way(turn.rows[seats].tolist(), seats, plans[seats], choices)
             self._overruled.update(turn.rows[giving_way & (actions != choices.actions)].tolist())
@@ -80,6 +82,7 @@ class SeeAndAvoid:
     def forget(self, rows: NDArray) -> None:
         self._agent.forget(rows)
         self._watcher.forget(rows.tolist())
+        self._routes.forget(rows.tolist())
         for row in rows.tolist():
             self._kept.pop(row, None)
 
@@ -90,7 +93,7 @@ class SeeAndAvoid:
         firsts = np.flatnonzero(waits)[np.unique((2 * turn.seen.own_episodes + rolls)[waits], True)[1]]
         busy = (rolls & (picture.runway_idle < RUNWAY_S)) | (lands & picture.backed_up)
         if len(seats := firsts[~busy[firsts]]):
-            usual = choices.fly(seats, np.full((len(seats), self._world.max_moves), POLICY, np.int16))
+            usual = choices.fly(seats, np.full((len(seats), self._world.max_moves), POLICY, np.int16)).paths
             # Nobody will make room for a take-off among recorded aircraft, and it cannot dodge them itself.
             tolerated = 0 if self._watcher.recorded else TOLERATED
             too_tight = picture.next_landing[seats] < _runway_needed(usual) + 2 * SPARE_S
@@ -125,9 +128,9 @@ class SeeAndAvoid:
         return np.where(scripts == habit, POLICY, scripts)
 
 
-def _runway_needed(take_offs: Prospects) -> NDArray:
+def _runway_needed(take_offs: Paths) -> NDArray:
     """(batch,): the seconds until another aircraft may land behind each."""
-    x = take_offs.stretch.positions[:, : 4 * RUNWAY_S, 0]
+    x = take_offs.positions[:, : 4 * RUNWAY_S, 0]
     flown = np.arange(x.shape[1]) <= take_offs.seconds[:, np.newaxis]
     x = np.where(flown, x, np.inf)
     return np.maximum((np.abs(x - x[:, :1]) < RUNWAY_KM).argmin(axis=1), RUNWAY_S)

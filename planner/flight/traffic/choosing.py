@@ -30,8 +30,8 @@ class Choices:
 
     def try_edits(self, seats: NDArray, scripts: NDArray, tactic: Callable[..., NDArray]) -> None:
         if len(seats):
-            edits = tactic(self._world.dynamics, scripts, self._states[seats], self.fly(seats, scripts))
-            self.consider(seats, edits)
+            paths = self.fly(seats, scripts).paths
+            self.consider(seats, tactic(self._world.dynamics, scripts, self._states[seats], paths))
 
     def consider(self, seats: NDArray, scripts: NDArray) -> None:
         """Take the best of each seat's `scripts` (batch, options, M), if it is any better."""
@@ -41,10 +41,10 @@ class Choices:
 
     def _consider(self, seats: NDArray, scripts: NDArray) -> None:
         prospects = self.fly(seats, scripts)
-        harms = self._picture.harm(seats, prospects)
-        spare = s.LONGEST_FLIGHT_S - self._states[seats, s.ELAPSED] - prospects.seconds
+        harms, seconds = self._picture.harm(seats, prospects.paths), prospects.paths.seconds
+        spare = s.LONGEST_FLIGHT_S - self._states[seats, s.ELAPSED] - seconds
         late = QUEUE_JUMPING * np.maximum(RESERVE_S - spare, 0)
-        prices = prospects.seconds + late + MANOEUVRE * (scripts >= 0).sum(axis=1) + harms
+        prices = seconds + late + MANOEUVRE * (scripts >= 0).sum(axis=1) + harms
         # The rules can only add to a price. So they are asked about the cheapest first, in growing shares.
         unasked, share, broken = np.lexsort([prices, seats]), 1, np.zeros(len(seats))
         while len(unasked := unasked[prices[unasked] < self._prices[seats[unasked]]]):

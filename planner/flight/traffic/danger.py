@@ -14,7 +14,7 @@ from planner.flight.envelope import FASTEST
 from planner.flight.separation import WELL_CLEAR
 from planner.flight.traffic.forecast import HORIZON_S, STEP_S
 from planner.flight.traffic.manners import CLOSE_CALL, CUSHION, MOMENTUM_S, PROCEDURE_S, STRAYING
-from planner.flight.traffic.prospects import Prospects
+from planner.flight.traffic.prospects import Paths
 
 _AHEAD = np.arange(0, HORIZON_S + 1, STEP_S)
 _CUSHIONS = CUSHION + STRAYING * _AHEAD
@@ -27,14 +27,12 @@ _RADIUS, _HEIGHT = WELL_CLEAR
 _CLOSING = STEP_S * (2 * FASTEST / 1000 / _RADIUS + STRAYING)
 
 
-def danger(
-    prospects: Prospects, futures: NDArray, others: NDArray, stands_on: NDArray, wanted: float
-) -> NDArray:
+def danger(paths: Paths, futures: NDArray, others: NDArray, stands_on: NDArray, wanted: float) -> NDArray:
     """The price (batch,) of passing `others` (batch, most), which are rows of `futures`, or -1.
 
     A flight has the right of way where it `stands_on` (batch, most). The rules ask for `wanted` separation.
     """
-    prices, paths = np.zeros(len(others)), (prospects.stretch.positions, prospects.now, prospects.seconds)
+    prices = np.zeros(len(others))
     _add_up(*paths, futures, others, stands_on, wanted, _CUSHIONS, _PRICES, _LASTS, prices)
     return prices
 

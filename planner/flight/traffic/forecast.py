@@ -175,8 +175,9 @@ def _show_the_rules(world: FlightWorld, states: NDArray, pasts: NDArray, known: 
 
 def _procedure(world: FlightWorld, policy: Evaluate, states: NDArray) -> tuple[NDArray, NDArray]:
     """Their paths (N, H, 3), and the seconds to their ends."""
-    prospects = fly_on(world, policy, states, np.full((len(states), world.max_moves), POLICY, np.int16))
-    ahead, seconds = np.arange(0, HORIZON_S + 1, STEP_S), prospects.seconds
-    paths = prospects.stretch.positions[:, ahead + TRACK_SPAN_S - 1]
+    usual = np.full((len(states), world.max_moves), POLICY, np.int16)
+    positions, _, seconds = fly_on(world, policy, states, usual).paths
+    ahead = np.arange(0, HORIZON_S + 1, STEP_S)
+    paths = positions[:, ahead + TRACK_SPAN_S - 1]
     paths[ahead > seconds[:, np.newaxis]] = np.nan
     return paths, seconds

@@ -17,7 +17,7 @@ from planner.flight.traffic.manners import (
     RUNWAY_S,
     SPARE_S,
 )
-from planner.flight.traffic.prospects import Prospects
+from planner.flight.traffic.prospects import Paths
 from planner.flight.traffic.sky import Sighting
 from planner.flight.traffic.watcher import Watcher
 from planner.search.episodes import Turn
@@ -50,10 +50,10 @@ class Picture:
         self.backed_up = delays[self._others].max(axis=1, initial=0) > watcher.spacing
         """(seats,): some aircraft already has to lose a whole turn."""
 
-    def harm(self, seats: NDArray, prospects: Prospects) -> NDArray:
+    def harm(self, seats: NDArray, paths: Paths) -> NDArray:
         """(batch,): the price of coming near others, and of landing out of turn."""
-        wanted, seconds = self._watcher.world.rulebook.wanted_separation, prospects.seconds
-        near = danger(prospects, self._futures, self._others[seats], self._stands_on[seats], wanted)
+        wanted, seconds = self._watcher.world.rulebook.wanted_separation, paths.seconds
+        near = danger(paths, self._futures, self._others[seats], self._stands_on[seats], wanted)
         latest = seconds + LEEWAY * np.maximum(seconds - FROM_BASE_S, 0)
         early = QUEUE_JUMPING * np.maximum(self._turns[seats] + self._watcher.spacing - latest, 0)
         if self._watcher.day:

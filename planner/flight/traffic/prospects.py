@@ -18,6 +18,15 @@ SLOWLY = POLICY - 1
 """In a script: what POLICY would do, but at the lowest speed."""
 
 
+class Paths(NamedTuple):
+    positions: NDArray
+    """(batch, T, 3), a sample a second."""
+    now: NDArray
+    """(batch,): the sample at which each sets out."""
+    seconds: NDArray
+    """(batch,): from then to its end."""
+
+
 class Prospects(NamedTuple):
     stretch: Stretch
     """To the end of each flight, without gusts."""
@@ -27,13 +36,10 @@ class Prospects(NamedTuple):
     """(batch,): the first of each."""
 
     @property
-    def now(self) -> NDArray:
-        """(batch,): the sample at which each sets out."""
-        return np.maximum(self.stretch.first - 1, 0)
-
-    @property
-    def seconds(self) -> NDArray:
-        return self.stretch.first + self.stretch.counts - 1 - self.now
+    def paths(self) -> Paths:
+        positions, first, counts = self.stretch
+        now = np.maximum(first - 1, 0)
+        return Paths(positions, now, first + counts - 1 - now)
 
     def take(self, rows: NDArray) -> Prospects:
         positions, first, counts = self.stretch

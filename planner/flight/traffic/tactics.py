@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from planner.flight.dynamics import Dynamics
 from planner.flight.legs import is_downwind
-from planner.flight.traffic.prospects import SLOWLY, Prospects
+from planner.flight.traffic.prospects import SLOWLY, Paths
 from planner.task.planning.plan import POLICY
 
 SLOWINGS_S = (0, 50, 150)
@@ -19,18 +19,18 @@ EVASIONS_S = (10, 20, 40, 70)
 """The last is a whole circle."""
 
 
-def courtesies(dynamics: Dynamics, scripts: NDArray, states: NDArray, prospects: Prospects) -> NDArray:
+def courtesies(dynamics: Dynamics, scripts: NDArray, states: NDArray, paths: Paths) -> NDArray:
     """Slow down, extend the downwind, or both."""
     slowings, extensions = _moves(dynamics, list(product(SLOWINGS_S, EXTENSIONS_S))[1:]).T[..., np.newaxis]
     moves = np.arange(scripts.shape[1])
-    after_turn = moves - _base_turns(dynamics, states, prospects)[:, np.newaxis, np.newaxis]
+    after_turn = moves - _base_turns(dynamics, states, paths)[:, np.newaxis, np.newaxis]
     extends = (after_turn >= 0) & (after_turn < extensions)
     edited = np.where(extends, dynamics.repertoire.onward, scripts[:, np.newaxis])
     slowed = np.append(dynamics.repertoire.slowed, [SLOWLY, SLOWLY])
     return np.where(moves < slowings, slowed[edited], edited)
 
 
-def evasions(dynamics: Dynamics, scripts: NDArray, states: NDArray, prospects: Prospects) -> NDArray:
+def evasions(dynamics: Dynamics, scripts: NDArray, states: NDArray, paths: Paths) -> NDArray:
     """Hold one manoeuvre for a while: turn aside, circle, climb, descend, hurry or go around."""
     held = product(dynamics.repertoire.evasions, _moves(dynamics, EVASIONS_S))
     actions, holds = np.array([*held, *product(dynamics.repertoire.changes, [1])]).T
@@ -51,11 +51,11 @@ def _moves(dynamics: Dynamics, seconds: object) -> NDArray:
     return np.vectorize(ceil)(np.array(seconds) / dynamics.seconds)
 
 
-def _base_turns(dynamics: Dynamics, states: NDArray, prospects: Prospects) -> NDArray:
+def _base_turns(dynamics: Dynamics, states: NDArray, paths: Paths) -> NDArray:
     """(batch,): the last move that begins on a downwind heading; or one beyond all, if there is none."""
-    positions, seconds = prospects.stretch.positions, prospects.seconds[:, np.newaxis]
+    positions, seconds = paths.positions, paths.seconds[:, np.newaxis]
     starts = np.arange(0, seconds.max(), dynamics.seconds)
-    samples = prospects.now[:, np.newaxis] + np.minimum(starts, seconds - 1)
+    samples = paths.now[:, np.newaxis] + np.minimum(starts, seconds - 1)
     here, there = (positions[np.arange(len(states))[:, np.newaxis], samples + step] for step in (0, 1))
     downwind = is_downwind(here, there - here, states)
     return np.where(downwind.any(axis=1), len(starts) - 1 - downwind[:, ::-1].argmax(axis=1), 10**4)
