@@ -19,7 +19,7 @@ from planner.search.settings import SearchSettings
 from planner.search.store import Store
 from planner.search.world import Evaluate, Lines, World
 
-FORESEEN_AT_ONCE = 1024  # states; the arrays of a larger step outgrow the cache
+FORESEEN_AT_ONCE = 1024  # states; the arrays of a larger evaluation outgrow the cache
 
 
 class Trees:
@@ -69,20 +69,21 @@ class Trees:
     def foresee(self, line_of: Lines) -> None:
         """Give each tree that has no earlier one its line instead, before the first simulation.
 
-        Its states are known, so they take one round between them, where a search would need one each.
+        Its states need no step, and are evaluated together, where a search would take a round for each.
         """
         fresh, most = np.flatnonzero(self._heads["earlier"] == NONE), self._nodes.shape[1] - 1
         if not (len(fresh) and most):
             return
-        lines = [line_of(row) for row in fresh.tolist()]
-        states = np.concatenate([line.states[:-1][:most] for line in lines])
-        actions = np.concatenate([line.actions[:most] for line in lines])
-        self._store = store = self._store.with_room(len(states) + self._nodes.size)
-        entries, cuts = store.free[: len(states)], range(FORESEEN_AT_ONCE, len(states), FORESEEN_AT_ONCE)
-        answers = np.hstack([*map(self._expand, np.split(states, cuts), np.split(actions, cuts))])
+        lines = [(line.actions, *line.steps) for line in map(line_of, fresh.tolist())]
+        actions, *steps = (
+            np.concatenate([each[:most] for each in part]) for part in zip(*lines, strict=True)
+        )
+        self._store = store = self._store.with_room(len(actions) + self._nodes.size)
+        entries, cuts = store.free[: len(actions)], range(FORESEEN_AT_ONCE, len(actions), FORESEEN_AT_ONCE)
+        answers = np.hstack([*map(self._admit, *(np.split(part, cuts) for part in steps))])
 
         _, nodes, edges = plant(self.root_values[fresh], most)
-        lengths = np.minimum([len(line.actions) for line in lines], most)
+        lengths = np.minimum([len(line[0]) for line in lines], most)
         walk.lay_lines(nodes, edges, lengths, actions, entries, answers, store.priors)
         self._heads["earlier"][fresh] = len(self._twins[0]) + np.arange(len(fresh))
         self._nodes["twin"][fresh, ROOT] = ROOT
@@ -97,9 +98,8 @@ class Trees:
         forest = self._heads, self._nodes, self._edges, *self._twins, store.priors, store.bonuses
         rule = schedule, self._simulations, float(settings.cpuct), bool(settings.raw_q)
         while count := walk.advance(*forest, store.free, requests, answers, *rule):
-            answers = self._expand(
-                store.states.take(requests[ENTRY, :count], 0), requests[ACTION, :count].copy()
-            )
+            states = store.states.take(requests[ENTRY, :count], axis=0)
+            answers = self._admit(*self._world.step(states, requests[ACTION, :count].copy()))
 
     def root_statistics(self) -> tuple[NDArray, NDArray]:
         """The visits and the Q of each root action (batch, A). Q is 0 where there are no visits."""
@@ -138,17 +138,16 @@ class Trees:
         found = rows[nearest]
         return np.where(reached[nearest] == wanted, [found, children[found]], NONE)
 
-    def _expand(self, states: NDArray, actions: NDArray) -> NDArray:
-        """Store the states that `actions` lead to. Returns their rewards, discounts and values (3, batch)."""
-        step = self._world.step(states, actions)
+    def _admit(self, states: NDArray, rewards: NDArray, discounts: NDArray) -> NDArray:
+        """Store the states of a `Step`. Returns their rewards, discounts and values (3, batch)."""
         answers = np.empty((3, len(states)), np.float32)
-        answers[0], answers[1] = step.rewards, step.discounts
+        answers[0], answers[1] = rewards, discounts
         if not np.isfinite(answers[:2]).all():
             raise FloatingPointError("the world returned a reward or a discount that is not finite")
-        logits, answers[2], bonuses, stuck = self._assess(step.states)
+        logits, answers[2], bonuses, stuck = self._assess(states)
         if stuck is not None:
             answers[1, stuck] = 0
-        self._store.add(step.states, logits, bonuses)
+        self._store.add(states, logits, bonuses)
         return answers
 
     def _assess(self, states: NDArray) -> tuple[NDArray, NDArray, NDArray | None, NDArray | None]:

@@ -39,16 +39,13 @@ An evaluator may always return a third array (batch, A): a bonus on each action'
 """
 
 
-class Line(Protocol):
-    """At least one move that has been played from a state already, in the same world."""
+class Line(NamedTuple):
+    """M moves that have been played from a state already, in the same world. There is at least one."""
 
-    @property
-    def states(self) -> NDArray:
-        """(M + 1, S)"""
-
-    @property
-    def actions(self) -> NDArray:
-        """(M,)"""
+    actions: NDArray
+    """(M,)"""
+    steps: Step
+    """What each of them gave, in place of a batch."""
 
 
 Lines = Callable[[int], Line]

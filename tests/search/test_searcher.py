@@ -1,5 +1,4 @@
 from functools import partial
-from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
@@ -7,22 +6,20 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from planner.search import Searcher, SearchSettings, decide, softmax
+from planner.search.world import Line, Step
 from tests.search.worlds import as_states, both_roots, generators, graph, random_graph
 
 
 def line_from(world, states, row, moves=40):
     """By the first legal actions, to the end or for so many `moves`."""
-    passed, actions = [states[row]], []
-    for _ in range(moves):
-        legal = world.legal(passed[-1][np.newaxis])
-        if legal is not None and not legal.any():
-            break
+    here, actions, steps = states[[row]], [], []
+    while len(steps) < moves and ((legal := world.legal(here)) is None or legal.any()):
         actions.append(0 if legal is None else legal.argmax())
-        step = world.step(passed[-1][np.newaxis], np.array(actions[-1:]))
-        passed.append(step.states[0])
-        if not step.discounts[0]:
+        steps.append(world.step(here, np.array(actions[-1:])))
+        here = steps[-1].states
+        if not steps[-1].discounts[0]:
             break
-    return SimpleNamespace(states=np.array(passed), actions=np.array(actions))
+    return Line(np.array(actions), Step(*map(np.concatenate, zip(*steps, strict=True))))
 
 
 @both_roots
@@ -66,12 +63,12 @@ def test_nor_is_it_when_the_batch_grows():
     assert stepped[stepped < 50].tolist() == list(range(22))
 
 
-def test_a_line_that_was_foreseen_takes_one_round():
+def test_a_line_that_was_foreseen_is_not_stepped_along_again():
     world, start = graph(*([(min(state + 1, 99), 0, 1)] for state in range(100))), as_states([0])
     line = line_from(world, start, 0, moves=18)
     world.step = Mock(wraps=world.step)
     Searcher(world, world.evaluate, SearchSettings(simulations=20)).decide(start, lines=lambda _: line)
-    assert [call.args[0].ravel().tolist() for call in world.step.call_args_list] == [[*range(18)], [18], [19]]
+    assert [call.args[0].ravel().tolist() for call in world.step.call_args_list] == [[18], [19]]
 
 
 @pytest.mark.parametrize("actions", [1, 7, 8, 30, 47, 300])

@@ -56,7 +56,7 @@ class PlanningAgent:
         # Each is told its world and evaluator as what its turn has `seen`.
         self._free, self._guided = (
             TreeAgent(lambda turn: turn.seen, settings, seeds, watch and self._snapshots.append, lines)
-            for lines in (self.plan, None)
+            for lines in (lambda row: self.plan(row).line, None)
         )
         self._concessions: dict[int, tuple[Concession, ...]] = {}
 

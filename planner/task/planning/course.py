@@ -69,7 +69,11 @@ class Outlook(NamedTuple):
     policy: Evaluate
 
     def step(self, states: NDArray, actions: NDArray) -> Step:
-        after, rewards, discounts = self.world.step(states, actions)
+        return self.smoothed(states, self.world.step(states, actions))
+
+    def smoothed(self, states: NDArray, step: Step) -> Step:
+        """The world's `step` from `states`, less the price of its roughness."""
+        after, rewards, discounts = step
         smoothness = np.exp(-self.course.roughness(states, after))
         return Step(after, rewards * smoothness, discounts * smoothness)
 

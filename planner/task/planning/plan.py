@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from planner.search.world import Line, Step
 from planner.task.planning.course import Outlook, penalties, thinness
 
 POLICY = -1
@@ -28,6 +29,9 @@ class Plan(NamedTuple):
     """(M,): the actions, with POLICY for those that the policy would have chosen."""
     prices: NDArray
     """(M,): minus the logarithm of each move's factor on the return."""
+    rewards: NDArray
+    discounts: NDArray
+    """(M,) each, as the world gave them."""
     margins: NDArray
     """(R,): each rule's robustness at the end."""
     distances: NDArray
@@ -50,14 +54,17 @@ class Plan(NamedTuple):
         """Whether any move is not the policy's."""
         return self.script.max(initial=POLICY) > POLICY
 
+    @property
+    def line(self) -> Line:
+        return Line(self.actions, Step(self.states[1:], self.rewards, self.discounts))
+
     def beats(self, other: Plan) -> bool:
         return (self.penalty, self.price) < (other.penalty, other.price)
 
     def after(self, moves: int) -> Plan:
         """What is left of it then."""
-        return Plan(
-            self.states[moves:], self.actions[moves:], self.script[moves:], self.prices[moves:], *self[4:]
-        )
+        by_move = Plan._fields.index("margins")
+        return Plan._make([*(each[moves:] for each in self[:by_move]), *self[by_move:]])
 
 
 class Rehearsal(NamedTuple):
@@ -75,6 +82,8 @@ class Move(NamedTuple):
     actions: NDArray
     script: NDArray
     prices: NDArray
+    rewards: NDArray
+    discounts: NDArray
 
 
 class Playout:
@@ -107,10 +116,11 @@ class Playout:
             if number < self._scripts.shape[1]:
                 wanted = self._scripts[rows, number]
                 actions = np.where((wanted == POLICY) | (logits[index, wanted] == -np.inf), liked, wanted)
-            states, rewards, discounts = self._outlook.step(states, actions)
+            step = self._outlook.world.step(states, actions)
+            states, rewards, discounts = self._outlook.smoothed(states, step)
             script = np.where(actions == liked, POLICY, actions)
             self.prices[rows] += (prices := prices_of(rewards, discounts))
-            yield Move(rows, states, actions, script, prices)
+            yield Move(rows, states, actions, script, prices, *step[1:])
             number, going = number + 1, discounts > 0
             if not going.all():
                 self._ends[rows[~going]] = states[~going]
@@ -129,18 +139,16 @@ def rehearse(outlook: Outlook, requests: Sequence[Rehearsal]) -> list[Plan]:
     starts, rules = np.array([request.start for request in requests]), outlook.course.rules
     playout = Playout(outlook, starts, padded([request.script for request in requests]))
     rows, blank = np.arange(len(starts)), np.zeros(len(starts), int)
-    log = zip(Move(rows, starts, blank, blank, blank), *playout.moves(), strict=True)
+    log = zip(Move(rows, starts, *[blank] * 5), *playout.moves(), strict=True)
     owners, *columns = map(np.concatenate, log)
     order, ends = owners.argsort(kind="stable"), np.bincount(owners).cumsum().tolist()
-    states, actions, scripts, prices = (column[order] for column in columns)
+    states, *by_move = (column[order] for column in columns)
     spans = [slice(first + 1, end) for first, end in pairwise([0, *ends])]
     margins, distances = playout.ending()
     broken = ((margins < 0) @ penalties(rules)).tolist()
     totals = zip(margins, distances, broken, thinness(rules, margins), strict=True)
     return [
-        Plan(
-            states[moves.start - 1 : moves.stop].copy(), actions[moves], scripts[moves], prices[moves], *total
-        )
+        Plan._make([states[moves.start - 1 : moves.stop].copy(), *(each[moves] for each in by_move), *total])
         for moves, total in zip(spans, totals, strict=True)
     ]
 
