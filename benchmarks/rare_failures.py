@@ -35,6 +35,7 @@ from planner.task.setup import Setup
 FLIGHTS: dict[str, tuple[dict[str, Any], str]] = {
     "starts": ({"sims": 0, "typical_pilot": True}, "t"),
     "styles": ({"sims": 0, "scenarios": "circuits"}, "t"),
+    "both": ({"sims": 0}, "t"),
     "gusts": ({"sims": 0, "typical_pilot": True, "gust": 2.0}, "speed"),
 }
 """By where its chance lies: a run's flags, and the signal that a watched rule limits."""

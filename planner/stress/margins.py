@@ -73,8 +73,15 @@ def deadline(rule: Formula) -> float:
 
 
 def trials_of(margins: pd.DataFrame, episodes: range, mean_flights: float) -> Trials:
-    """An episode's margin is the least of its flights'."""
+    """An episode's margin is the least of its flights'.
+
+    Flights under different rules, as arrivals and departures are, break a rule that they share in unlike
+    ways. So each kind has leads of its own.
+    """
     failed = margins[margins["margin"] < 0].drop_duplicates(FLIGHT)["episode"].value_counts()
+    rules = margins[margins["rule"] != GOAL].drop_duplicates([*FLIGHT, "rule"]).sort_values("rule")
+    kinds = (OF + rules.set_index(FLIGHT)["rule"]).groupby(FLIGHT).sum().rename("kind")
+    margins = margins.assign(lead=margins["lead"] + margins.join(kinds, on=FLIGHT)["kind"].fillna(""))
     least = margins.sort_values("margin", kind="stable").drop_duplicates(["episode", "lead"])
     columns = (least.pivot(index="episode", columns="lead", values=name) for name in ("margin", "step"))
     return Trials(
