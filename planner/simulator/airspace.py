@@ -24,6 +24,7 @@ class SimulatedAirspace(Airspace):
         self._turbulence, self._gust = self._gust, 0.0
         self._turbulence_seeds = scenarios["seed"].tolist()
         self._flying: dict[int, tuple[Cockpit, Aircraft]] = {}
+        self._measured_gusts: dict[int, NDArray] = {}
 
     def _fly(self, flights: NDArray, states: NDArray, actions: NDArray) -> Step:
         for flight, state, action in zip(flights.tolist(), states, actions.tolist(), strict=True):
@@ -31,7 +32,7 @@ class SimulatedAirspace(Airspace):
             cockpit.begin(state, action)
             while not cockpit.is_over:
                 cockpit.read(aircraft.fly(cockpit.command()))
-                self._gusts[flight][cockpit.seconds] = aircraft.wind - state[s.WIND_X : s.WIND_Y + 1]
+                self._measured_gusts[flight][cockpit.seconds] = aircraft.wind - state[s.WIND_X : s.WIND_Y + 1]
         step = super()._fly(flights, states, actions)
         for flight in flights[step.discounts == 0].tolist():
             del self._flying[flight]
@@ -40,8 +41,11 @@ class SimulatedAirspace(Airspace):
     def _attempt(self, flights: NDArray, states: NDArray, actions: NDArray) -> Attempt:
         return attempt_of(self._world, [self._flying[flight][0] for flight in flights.tolist()])
 
+    def _felt(self, flight: int, seconds: int) -> NDArray | None:
+        return self._measured_gusts.pop(flight)[:seconds] if seconds else None
+
     def _board(self, flight: int, start: NDArray) -> tuple[Cockpit, Aircraft]:
         (name,), reading = self._world.dynamics.type_names(start[np.newaxis]), reading_of(start)
         aircraft = Aircraft(built_in(name), reading, self._turbulence, self._turbulence_seeds[flight])
-        self._gusts[flight] = np.zeros((s.LONGEST_FLIGHT_S + 1, 2), np.float32)
+        self._measured_gusts[flight] = np.zeros((s.LONGEST_FLIGHT_S + 1, 2), np.float32)
         return self._flying.setdefault(flight, (Cockpit(self._world, start, reading), aircraft))

@@ -4,6 +4,7 @@ import numpy as np
 
 from planner.flight import habits
 from planner.flight.airport import KBTP, sector_of
+from planner.flight.encounters import with_encounters
 from planner.flight.instant import InstantDynamics
 from planner.flight.primitives import LIBRARIES
 from planner.flight.record import FlightRecord
@@ -43,7 +44,7 @@ def fly_by_hand(world, scenario, manoeuvres):
 
 
 def tables(world, scenarios, played):
-    flown = [FlightRecord(episode, world.path(episode)) for episode in played]
+    flown = list(with_encounters(scenarios, (FlightRecord(each, world.path(each)) for each in played)))
     return {name: table.to_pandas() for name, table in result_tables(world, scenarios, flown, 0, "").items()}
 
 

@@ -86,7 +86,7 @@ class Airspace:
     def record(self, flight: int, played: PlannedEpisode) -> FlightRecord:
         """One that was not flown has no path."""
         path = self._paths.pop(flight, np.zeros((0, 3), np.float32))
-        felt = self._gusts.pop(flight).felt(len(path)) if flight in self._gusts else None
+        felt = self._felt(flight, len(path))
         waited = int(played.states[0, s.START_T] - self.starts[flight, s.START_T])
         return FlightRecord(played, path, felt, concessions=played.concessions, waited=waited)
 
@@ -157,6 +157,10 @@ class Airspace:
         if self._gust:
             step.states[:, s.GUST_X : s.GUST_Y + 1] = self._gusts_at(flights, step.states, 0, 1)[:, 0]
         return step
+
+    def _felt(self, flight: int, seconds: int) -> NDArray | None:
+        """The gusts (seconds, 2) of a flight that has ended, which are then forgotten."""
+        return self._gusts.pop(flight).felt(seconds) if flight in self._gusts else None
 
     def _gusts_at(self, flights: NDArray, states: NDArray, later: int, seconds: int) -> NDArray:
         firsts, headings = (states[:, s.ELAPSED].astype(int) + later).tolist(), states[:, s.HEADING].tolist()

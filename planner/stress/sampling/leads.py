@@ -57,7 +57,7 @@ class Tail:
         return (
             max(near.chance * share, self.failure_rate)
             if self.failure_rate
-            else near.chance * share * exp(-near.count * share)
+            else near.chance * share * exp(-near.samples * share)
         )
 
     def _level(self, at: int) -> Level:
@@ -69,7 +69,7 @@ class Level(NamedTuple):
     """-1 for failure."""
     chance: float
     """That a plain episode's is no greater."""
-    count: float
+    samples: float
     """The effective samples whose margin is no greater."""
 
     def holds(self, margins: NDArray) -> NDArray:

@@ -63,8 +63,8 @@ class Plan(NamedTuple):
 
     def after(self, moves: int) -> Plan:
         """What is left of it then."""
-        by_move = Plan._fields.index("margins")
-        return Plan._make([*(each[moves:] for each in self[:by_move]), *self[by_move:]])
+        by_move = self.states, self.actions, self.script, self.prices, self.rewards, self.discounts
+        return Plan._make([*(each[moves:] for each in by_move), *self[len(by_move) :]])
 
 
 class Rehearsal(NamedTuple):
