@@ -22,21 +22,27 @@ _FIELDS = ["x", "y", "arrives", "first_runway", "t"]
 
 
 def crowd(
-    draw: Callable[[int], pd.DataFrame], episodes: int, aircraft: int, rng: np.random.Generator
+    draw: Callable[[int, np.random.Generator], pd.DataFrame],
+    episodes: int,
+    aircraft: int,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
-    """`episodes` of `aircraft` that share a runway direction, from `draw(count)` lone scenarios.
+    """`episodes` of `aircraft` that share a runway direction, from `draw(count, rng)` lone scenarios.
 
     Each starts clear of wherever the earlier ones can have got to, however they are flown.
     """
     chosen, placed = [], np.empty((episodes, 0, len(_FIELDS)))
+    # Only a first try has a row for each episode, so a search for failures must not steer the others.
+    unsteered = np.random.Generator(rng.bit_generator)
     for number in range(aircraft):
         open_episodes, new = np.arange(episodes), np.empty((episodes, len(_FIELDS)))
         # The kind is drawn first, or the kind that fits more easily would take over.
-        arrives = ~draw(episodes)["start"].isin(RUNWAYS).to_numpy()
+        arrives = ~draw(episodes, rng)["start"].isin(RUNWAYS).to_numpy()
         for attempt in range(_TRIES):
             tried = np.tile(open_episodes, -(-episodes // len(open_episodes)))
-            rows = draw(len(tried)).assign(
-                episode=tried, t=rng.choice(START_TIMES, len(tried)) * (number > 0)
+            chance = unsteered if attempt else rng
+            rows = draw(len(tried), chance).assign(
+                episode=tried, t=chance.choice(START_TIMES, len(tried)) * (number > 0)
             )
             fields = _fields(rows)
             kind_fits = (fields[:, 2] == arrives[tried]) | (attempt > _TRIES // 2)

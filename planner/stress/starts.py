@@ -73,15 +73,15 @@ def _half(low: NDArray, high: NDArray, later: NDArray) -> tuple[NDArray, NDArray
 
 
 class _DrawnStarts:
-    """Lone flights are drawn together. An episode of several takes its draws in an order of its own."""
+    """Episodes are drawn together, but for days, each of which takes its draws in an order of its own."""
 
     def __init__(self, inputs: Inputs) -> None:
-        self._draw = inputs.draw
-        self.sizes = np.array([len(inputs.draw(1, np.random.default_rng(0)))])
+        example = inputs.draw(1, np.random.default_rng(0))
+        self._draw, self._days, self.sizes = inputs.draw, "day" in example, np.array([len(example)])
         self.width = _width(inputs.draw, 1)
 
     def of(self, seeds: NDArray, numbers: NDArray) -> pd.DataFrame:
-        if self.sizes[0] == 1:
+        if not self._days:
             return self._draw(len(seeds), SteeredGenerator(seeds[0], numbers, len(seeds)))
         rngs = map(partial(SteeredGenerator, count=1), seeds, numbers[:, np.newaxis])
         return pd.concat(

@@ -88,3 +88,17 @@ def test_a_flights_first_state_is_distributed_as_in_a_plain_run():
     scenarios = Scenarios(inputs, task)
     drawn = scenarios.of(scenarios.space.draw(COUNT, np.random.default_rng(0)), 0)
     assert all(map(alike, task.world.starts(drawn).T, task.world.starts(inputs.scenarios(0)).T))
+
+
+def test_crowds_are_distributed_as_in_a_plain_run_and_follow_their_own_numbers():
+    inputs = read_inputs(RunSettings(out="unused", episodes=COUNT, aircraft=3))
+    starts, columns = starts_of(inputs), ["x", "y", "height", "t"]
+    drawn, plain = steered(starts, COUNT), inputs.scenarios(0)
+    for seat in range(3):
+        assert all(map(alike, *(each[columns].to_numpy()[seat::3].T for each in (drawn, plain))))
+
+    numbers = np.random.default_rng(0).standard_normal((60, starts.width))
+    forth, back = (starts.of(np.ones(60, int), each) for each in (numbers, numbers[::-1]))
+    assert (
+        np.mean(forth["x"].to_numpy()[::3] == back["x"].to_numpy()[::3][::-1]) > 0.5
+    )  # a first try fits so often

@@ -6,7 +6,6 @@ import hashlib
 import math
 import sys
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -162,10 +161,10 @@ class FlightInputs(Inputs):
         if self._days:
             wind = None if self.settings.wind == "recorded" else self._wind or (0.0, 0.0)
             return self._days.draw(range(first, end), wind, rng, self.airport)
-        aircraft, draw = self.settings.aircraft, partial(self._draw, rng=rng)
+        aircraft, draw = self.settings.aircraft, self._draw
         if self._listed is not None and aircraft == 1:
             return repeat_to(self._listed, self.episodes, slice(first, end))
-        block = draw(end - first) if aircraft == 1 else crowd(draw, end - first, aircraft, rng)
+        block = draw(end - first, rng) if aircraft == 1 else crowd(draw, end - first, aircraft, rng)
         return block.assign(episode=block["episode"] + first)
 
     def _draw(self, count: int, rng: np.random.Generator) -> pd.DataFrame:
