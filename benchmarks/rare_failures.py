@@ -2,7 +2,8 @@
 
     python -m benchmarks.rare_failures
 
-It flies in this process, without Ray, and prints a line for each seed.
+It flies in this process, without Ray, for about an hour, and prints a line for each seed. Most of that is
+brute force, whose interval must be far narrower than those that it judges.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.special import ndtri
 from tqdm import tqdm
@@ -33,12 +35,12 @@ from planner.task.seams import Sink
 from planner.task.setup import Setup
 
 FLIGHTS: dict[str, tuple[dict[str, Any], str]] = {
-    "starts": ({"sims": 0, "typical_pilot": True}, "t"),
-    "styles": ({"sims": 0, "scenarios": "circuits"}, "t"),
-    "both": ({"sims": 0}, "t"),
-    "gusts": ({"sims": 0, "typical_pilot": True, "gust": 2.0}, "speed"),
+    "starts": ({"sims": 0, "typical_pilot": True}, "G(t < 412)"),
+    "styles": ({"sims": 0, "scenarios": "circuits"}, "G(t < 472)"),
+    "both": ({"sims": 0}, "G(t < 480)"),
+    "gusts": ({"sims": 0, "typical_pilot": True, "gust": 2.0}, "G(speed < 59.18)"),
 }
-"""By where its chance lies: a run's flags, and the signal that a watched rule limits."""
+"""By where its chance lies: a run's flags, and a watched rule that about 1 in 1,000 of its flights break."""
 
 
 def search_here(**flags: Any) -> Failures:
@@ -71,24 +73,17 @@ class Walk:
         return {"place": states[:, 0]}
 
 
-def at_one_in_a_thousand(flags: dict[str, Any], signal: str, flights: int, file: Path) -> tuple[float, str]:
-    """Write to `file` the limit on `signal` that one in a thousand of these plain flights breaks.
-
-    Returns the share that fail, by that rule or in any other way, and a line about it.
-    """
-    file.write_text(f"limit = G({signal} < 0)")
-    inputs = read_inputs(RunSettings(out=file, episodes=flights, watch=[file], seed=2**32, **flags))
-    model, peaks, passed = inputs.starting_model(), [], []
-    for piece in assemble(inputs, model).play(inputs.scenarios(0), ModelServer(model.weights).predict):
-        rules = piece.tables["rules"].select(["episode", "rule", "robustness", "satisfied"]).to_pandas()
-        peaks += list(-rules.loc[rules["rule"] == "limit", "robustness"])
-        kept = (rules["satisfied"] | (rules["rule"] == "limit")).groupby(rules["episode"]).all()
-        passed += list(kept & piece.tables["episodes"]["success"].to_numpy(zero_copy_only=False))
-    limit = float(f"{np.quantile(peaks, 0.999):.5g}")
-    file.write_text(f"limit = G({signal} < {limit})")
-    rate = float(np.mean((np.array(peaks) > limit) | ~np.array(passed)))
-    low, high = (odds(float(end)) for end in wilson_interval(rate, flights))
-    return rate, f"{file.read_text()}: {odds(rate)} of {flights:,} plain flights ({low} to {high})"
+def brute_force(flights: int, **flags: Any) -> tuple[float, str]:
+    """The share of so many plain flights that fail in any way, and a line about it."""
+    inputs = read_inputs(RunSettings(out="unused", episodes=flights, seed=2**32, **flags))
+    model, failed = inputs.starting_model(), 0
+    setup, predict = assemble(inputs, model), ModelServer(model.weights).predict
+    for piece in (piece for block in inputs.blocks(0) for piece in setup.play(block, predict)):
+        broke = piece.tables["rules"].filter(~pc.field("satisfied"))
+        missed = piece.tables["episodes"].filter(~pc.field("success"))
+        failed += len({*broke["episode"].to_pylist(), *missed["episode"].to_pylist()})
+    low, high = (odds(float(end)) for end in wilson_interval(failed / flights, flights))
+    return failed / flights, f"{failed:,} of {flights:,} plain flights fail ({low} to {high})"
 
 
 def main() -> None:
@@ -96,7 +91,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=["walk", *FLIGHTS])
     parser.add_argument("--budget", type=int, default=5000)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--brute-force", type=int, default=300_000, metavar="FLIGHTS")
+    parser.add_argument("--brute-force", type=int, default=1_500_000, metavar="FLIGHTS")
     arguments = parser.parse_args()
     for case in arguments.cases:
         with TemporaryDirectory() as scratch:
@@ -105,8 +100,9 @@ def main() -> None:
                 flags, rate, about = {"task": Walk, "sims": 0}, 1e-6, "exactly 1 in 1,000,000"
                 file.write_text(f"limit = G[25,25](place < {-ndtri(rate)})")
             else:
-                flags, signal = FLIGHTS[case]
-                rate, about = at_one_in_a_thousand(flags, signal, arguments.brute_force, file)
+                flags, rule = FLIGHTS[case]
+                file.write_text(f"limit = {rule}")
+                rate, about = brute_force(arguments.brute_force, watch=[file], **flags)
             print(f"{case}: {about}", flush=True)
             found = []
             for seed in range(arguments.seeds):
