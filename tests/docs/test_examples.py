@@ -26,7 +26,7 @@ MOST = {
     **{"play_episodes": 8, "play_sims": 2, "train_steps": 5, "arena_games": 4, "arena_sims": 0},
     **{"steps": 5, "channels": 8, "rounds": 1, "members": 1},
 }
-ELSEWHERE = re.compile(r"(\w+=\S+ )?(ray|make|pip|git|curl|python) |planner .*(data fetch|--address)")
+ELSEWHERE = re.compile(r"(\w+=\S+ )?(ray|make|pip|git|curl|python|\.) |planner .*(data fetch|--address)")
 STATEMENT = re.compile(r"[^\n]*<<'(\w+)'\n.*?\n\1$|[^\n]+", re.DOTALL | re.MULTILINE)
 SUBMITTED = re.compile(r"(?:^planner|submit\.py --|-- planner) (.*)")
 
