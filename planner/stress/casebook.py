@@ -20,8 +20,7 @@ _CAUSE = ["rule", "cause"]
 
 
 class Casebook:
-    def __init__(self, mean_flights: float) -> None:
-        self._mean_flights = mean_flights
+    def __init__(self) -> None:
         self._broken: list[pd.DataFrame] = []
         self._closest = pd.DataFrame()
         self._tables = defaultdict[str, list[pa.Table]](list)
@@ -41,12 +40,13 @@ class Casebook:
             name: table if name == MARGINS else _only(table, list(kept)) for name, table in tables.items()
         }
 
-    def add(self, kept: Tables, weights: pd.Series) -> None:
-        """Take what was `worth_keeping` of a round, with each episode's weight."""
+    def add(self, kept: Tables, weights: pd.Series, shares: pd.Series) -> None:
+        """Take what was `worth_keeping` of a round, with each episode's weight and its flights' shares."""
         margins, paths = _causes(kept), _paths(kept)
         fresh = paths[~paths.duplicated() & ~paths.isin(self._paths)]
+        episodes = margins["episode"]
         margins = margins.assign(
-            weight=margins["episode"].map(weights), saved=margins["episode"].isin(fresh.index)
+            weight=episodes.map(weights), share=episodes.map(shares), saved=episodes.isin(fresh.index)
         )
         self._broken.append(broken := margins[margins["margin"] < 0])
         self._saved.update(
@@ -59,7 +59,7 @@ class Casebook:
 
     def failed(self) -> pd.Series:
         """By episode, as in `Trials`."""
-        return self._share(pd.concat(self._broken))
+        return _share(pd.concat(self._broken))
 
     def closed(self, findings: Findings) -> tuple[list[Cause], list[CloseCall], Tables]:
         """The causes, the likeliest first; the closest calls; and their tables, numbered in that order.
@@ -67,7 +67,7 @@ class Casebook:
         Within a cause, those come first that needed the least steering.
         """
         broken = pd.concat(self._broken).sort_values("weight", ascending=False, kind="stable")
-        ranked = [(findings.estimate(self._share(rows)), rows) for _, rows in broken.groupby(_CAUSE)]
+        ranked = [(findings.estimate(_share(rows)), rows) for _, rows in broken.groupby(_CAUSE)]
         ranked.sort(key=lambda each: (-each[0].rate, -each[1]["weight"].sum()))
         saved = [rows[rows["saved"]].assign(rank=rank) for rank, (_, rows) in enumerate(ranked)]
         failures = pd.concat([broken[:0].assign(rank=0), *saved])[
@@ -91,13 +91,14 @@ class Casebook:
         ]
         return causes, calls, {name: _renumbered(table, chosen) for name, table in tables.items()}
 
-    def _share(self, broken: pd.DataFrame) -> pd.Series:
-        return broken.drop_duplicates(FLIGHT)["episode"].value_counts() / self._mean_flights
-
 
 def joined(tables: list[pa.Table]) -> pa.Table:
     """Those of a crashed episode lack some columns."""
     return pa.concat_tables(tables, promote_options="permissive")
+
+
+def _share(broken: pd.DataFrame) -> pd.Series:
+    return broken.drop_duplicates(FLIGHT).groupby("episode")["share"].sum()
 
 
 def _causes(tables: Tables) -> pd.DataFrame:

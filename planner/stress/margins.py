@@ -28,7 +28,12 @@ _SCHEMA = pa.schema(
         **dict.fromkeys(("margin", "step"), pa.float64()),
     }
 )
-_MISSES = {"ground": "met the ground without landing", "left": "left the ring", "error": "ended in an error"}
+_MISSES = {
+    "ground": "met the ground without landing",
+    "left": "left the ring",
+    "error": "ended in an error",
+    "reached": "reached it by a path that is not flyable",
+}
 
 
 @dataclass(frozen=True)
@@ -72,8 +77,8 @@ def deadline(rule: Formula) -> float:
     return max(map(deadline, rule.operands), default=0) if rule.op in (Op.AND, Op.OR) else 0
 
 
-def trials_of(margins: pd.DataFrame, episodes: range, mean_flights: float) -> Trials:
-    """An episode's margin is the least of its flights'.
+def trials_of(margins: pd.DataFrame, shares: pd.Series) -> Trials:
+    """An episode's margin is the least of its flights'. `shares` are by episode, as `Scenarios` gives them.
 
     Flights under different rules, as arrivals and departures are, break a rule that they share in unlike
     ways. So each kind has leads of its own.
@@ -84,9 +89,7 @@ def trials_of(margins: pd.DataFrame, episodes: range, mean_flights: float) -> Tr
     margins = margins.assign(lead=margins["lead"] + margins.join(kinds, on=FLIGHT)["kind"].fillna(""))
     least = margins.sort_values("margin", kind="stable").drop_duplicates(["episode", "lead"])
     columns = (least.pivot(index="episode", columns="lead", values=name) for name in ("margin", "step"))
-    return Trials(
-        failed.reindex(episodes, fill_value=0) / mean_flights, *(c.reindex(episodes) for c in columns)
-    )
+    return Trials(shares.mul(failed, fill_value=0), *(column.reindex(shares.index) for column in columns))
 
 
 def _margins(
@@ -99,7 +102,7 @@ def _margins(
         for cause, margin in _in_keeping(flight, margins).items()
     ]
     frames = [pd.DataFrame(rows, columns=_SCHEMA.names)]
-    if "rules" in tables:
+    if len(tables.get("rules", ())):
         rules = _of_rules(tables)
         spare = (rules["rule"].map(deadlines) - rules["step"]).where(lambda seconds: seconds >= 0)
         timed = rules.assign(lead=rules["rule"] + TO_SPARE, margin=spare.mask(rules["margin"] < 0, -1.0))

@@ -21,7 +21,7 @@ from planner.task.seams import Trace
 MOST_PREDICATES = 32
 """In a rule that is taken apart. The cost grows with their square."""
 _CERTAIN = 1e30
-"""The factor that leaves a margin only its sign. A margin past its root is another predicate's."""
+"""What stands for true. A margin past its root is another predicate's."""
 _LOGICAL = {Op.NOT, Op.AND, Op.OR, *TEMPORAL}
 
 
@@ -49,14 +49,18 @@ def _each_alone(rule: Formula, traces: list[Mapping[str, NDArray]]) -> Iterator[
     lengths = np.array([len(trace[min(rule.signals)]) for trace in traces])
     spans = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()])
 
-    def alone(node: Formula, text: str) -> Formula:
-        """Each greatest part that lacks the predicate, and needs no other sample, becomes a signal."""
+    def alone(node: Formula, text: str, wanted: int = 1) -> Formula:
+        """Each greatest part that lacks the predicate, and needs no other sample, becomes a signal.
+
+        A margin of 0 keeps a rule, so it is given the sign that is `wanted` of the part.
+        """
         if node.is_timeless and text not in _predicates(node):
-            if (name := f"#{id(node)}") not in signals:
-                signals[name] = _CERTAIN * node.robustness(signals)
+            if (name := f"#{id(node)} {wanted}") not in signals:
+                signals[name] = _CERTAIN * np.where(wanted * node.robustness(signals) >= 0, wanted, -wanted)
             return Formula(Op.SIGNAL, signal=name)
         if node.op in _LOGICAL:
-            return replace(node, operands=tuple(alone(operand, text) for operand in node.operands))
+            wanted *= -1 if node.op is Op.NOT else 1
+            return replace(node, operands=tuple(alone(operand, text, wanted) for operand in node.operands))
         return node
 
     for text in texts:

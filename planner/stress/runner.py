@@ -27,7 +27,7 @@ from planner.run.stored import SCENARIOS, storable
 from planner.settings import StressSettings
 from planner.stress.casebook import Casebook, joined
 from planner.stress.journal import Journal
-from planner.stress.margins import FLIGHT, MARGINS, OF, WithMargins, deadline, trials_of
+from planner.stress.margins import MARGINS, OF, WithMargins, deadline, trials_of
 from planner.stress.sampling import Trials, search
 from planner.stress.scenarios import Scenarios
 from planner.task.seams import Piece, Sink, Tables, Task
@@ -56,6 +56,7 @@ def stress(settings: StressSettings) -> Place:
             ):
                 dealer.warm_up()
                 bar.set_description("searching")
+                bar.unpause()  # so that its rate leaves out the start
                 hunt.run(writer, partial(dealer.deal, model), bar, device=dealer.device)
     return writer.out
 
@@ -74,7 +75,7 @@ class Hunt:
         self._watched = set(inputs.watched)
         if budget < (most := self._scenarios.most_flights):
             raise InputError(f"--budget {budget} is less than the {most:,} flights of one episode")
-        self._casebook = Casebook(self._scenarios.mean_flights)
+        self._casebook = Casebook()
         self._episodes = self._flights = self._failed = 0
 
     def run(self, writer: RunWriter, deal: Deal, bar: tqdm, **about: str) -> Failures:
@@ -108,11 +109,14 @@ class Hunt:
             deal(self._setup, scenarios, pieces := _Pieces(bar))
             tables = self._casebook.worth_keeping(pieces.tables() | {SCENARIOS: storable(scenarios)})
             journal.add(points, tables)
-        self._casebook.add(tables, pd.Series(weights, episodes))
         margins = tables[MARGINS].to_pandas()
-        trials = trials_of(margins, episodes, self._scenarios.mean_flights)
-        self._episodes, self._flights = episodes.stop, self._flights + len(margins.drop_duplicates(FLIGHT))
-        self._failed += round(trials.failed.sum() * self._scenarios.mean_flights)
+        # An episode with nothing at stake has no margins.
+        flown = margins.groupby("episode")["aircraft"].nunique().reindex(episodes, fill_value=1)
+        shares = self._scenarios.shares(flown)
+        self._casebook.add(tables, pd.Series(weights, episodes), shares)
+        trials = trials_of(margins, shares)
+        self._episodes, self._flights = episodes.stop, self._flights + int(flown.sum())
+        self._failed += round((trials.failed / shares).sum())
         bar.set_postfix(failed=self._failed, refresh=False)
         bar.update(self._flights - bar.n)
         return trials

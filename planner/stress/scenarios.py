@@ -17,7 +17,7 @@ from planner.task.seams import Task
 class Scenarios:
     def __init__(self, inputs: Inputs, task: Task) -> None:
         self._starts, self._seed = starts_of(inputs), inputs.settings.seed
-        self.most_flights, self.mean_flights = int(self._starts.sizes.max()), float(self._starts.sizes.mean())
+        self.most_flights = int(self._starts.sizes.max())
         """In an episode."""
         example = self._starts.of(np.zeros(1, int), np.zeros((1, self._starts.width)))
         # In a whole day, one flight's chance is lost among all the others'.
@@ -27,6 +27,14 @@ class Scenarios:
         self.space = Space(
             self._starts.width + self.most_flights * draws, self.most_flights * channels, steps
         )
+
+    def shares(self, flown: pd.Series) -> pd.Series:
+        """By episode, how much each of its `flown` flights counts toward a rate for each flight.
+
+        A day's flights that never began do not count. Listed episodes of unlike sizes count by their size.
+        """
+        sizes = self._starts.sizes
+        return pd.Series(1 / sizes.mean(), flown.index) if np.ptp(sizes) else 1 / flown
 
     def of(self, points: NDArray, first: int) -> pd.DataFrame:
         """An episode for each point, numbered from `first`."""

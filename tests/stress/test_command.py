@@ -65,6 +65,15 @@ def test_a_margin_in_small_units_does_not_hide_another_in_the_same_rule(walk, tm
     assert [cause["cause"] for cause in found["causes"]] == ["x < 4.5"]
 
 
+def test_a_task_with_a_goal_and_no_rules_is_searched(walk, tmp_path):
+    (tmp_path / "aim.py").write_text(WALK.replace("    def starts", '    goal = "x > 0"\n\n    def starts'))
+    flags = "--task", f"{tmp_path}/aim.py:Walk", "--sims", 0, "--budget", 200
+    found = json.loads(succeed("stress", *flags, "--out", tmp_path / "run", "--json"))
+    assert found["flights"] == 200
+    assert 0.1 < found["failure_rate"] < 0.5
+    assert {cause["rule"] for cause in found["causes"]} == {"goal"}
+
+
 def test_a_saved_failure_is_flown_again_exactly(walk, searched, tmp_path):
     out, found = searched
     again = json.loads(
@@ -133,6 +142,8 @@ def test_flights_in_gusts_and_traffic_are_searched_flown_again_and_drawn(walk, t
 
 @pytest.mark.slow
 def test_a_day_is_searched_though_some_of_its_flights_never_begin(walk, tmp_path):
-    flags = "--scenarios", "day", "--hours", 0.25, "--rate", 300, "--sims", 2
-    found = json.loads(succeed("stress", *flags, "--budget", 100, "--out", tmp_path, "--json"))
-    assert 0 < found["flights"] < 75
+    (never := tmp_path / "never.stl").write_text("never = G(t < 5)")
+    flags = "--scenarios", "day", "--hours", 0.25, "--rate", 300, "--sims", 2, "--watch", never
+    found = json.loads(succeed("stress", *flags, "--budget", 100, "--out", tmp_path / "run", "--json"))
+    assert 0 < found["flights"] == found["found"] < 75
+    assert found["failure_rate"] == pytest.approx(1)

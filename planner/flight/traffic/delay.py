@@ -12,7 +12,7 @@ from planner.flight.record import FlightRecord
 
 
 class Delays:
-    """Flies alone only those of `scenarios` that gave way: in one batch, when a delay is first asked for."""
+    """Flies alone only those of `scenarios` that gave way: all that are due, when a delay is asked for."""
 
     def __init__(
         self, scenarios: pd.DataFrame, fly: Callable[[pd.DataFrame], Iterator[FlightRecord]]

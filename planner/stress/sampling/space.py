@@ -20,7 +20,7 @@ class Trials(NamedTuple):
     """What became of some points. Each member is indexed by the episode's number."""
 
     failed: pd.Series
-    """The episode's failed flights, over the flights of an average episode."""
+    """The share of the episode's flights that failed, where its size is an average one's."""
     margins: pd.DataFrame
     """A column for each way to fail, which is negative if it did so, and NaN if it could not."""
     moments: pd.DataFrame
