@@ -78,7 +78,7 @@ class Failures:
             few = "Too few of them were found to weigh. " * bool(self.found)
             return [searched, f"{few}{bound}, as none of {self.plain_episodes:,} unsteered episodes failed."]
         interval = f"95% interval {odds(self.low)} to {odds(self.high)}"
-        if not _is_telling(self.failure_rate, self.high):
+        if not is_telling(self.failure_rate, self.high):
             return [searched, f"Too few of them were found to weigh, so the rate has only a {interval}."]
         lines = [
             f"The rate of failure is {odds(self.failure_rate)} ({interval}), by {METHODS[self.method]}.",
@@ -95,7 +95,7 @@ class Failures:
         """The likeliest causes, or else the closest calls."""
         rows: list[tuple[str, Cause | CloseCall]]
         rows = [
-            (odds(each.rate) if _is_telling(each.rate, each.high) else "rare", each) for each in self.causes
+            (odds(each.rate) if is_telling(each.rate, each.high) else "rare", each) for each in self.causes
         ]
         rows = rows or [(f"kept by {each.margin:.3g}", each) for each in self.close_calls]
         lines = [f"{head:>18}  {each.rule}: {each.cause} (episode {each.episode})" for head, each in rows]
@@ -103,7 +103,7 @@ class Failures:
         return lines[:_MOST_LISTED] + [f"{'':>18}  and {more:,} more"] * (more > 0)
 
 
-def _is_telling(rate: float, high: float) -> bool:
+def is_telling(rate: float, high: float) -> bool:
     """An estimate that may be ten times too low would mislead. One plain failure gives about six."""
     return high < 10 * rate
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from planner.results.failures import Failures, odds
+from planner.results.failures import Failures, is_telling, odds
 from planner.results.report.tables import Table, cell, table_of
 from planner.results.runs import Run
 
@@ -20,7 +20,9 @@ def causes_table(run: Run, failures: Failures) -> Table | None:
     cells = {
         "rule": cell("rule"),
         "decided by": cell("cause"),
-        "rate": lambda row: odds(row["rate"]) if row["rate"] else "too rare to weigh",
+        "rate": lambda row: (
+            odds(row["rate"]) if is_telling(row["rate"], row["high"]) else "too rare to weigh"
+        ),
         "95% interval": lambda row: f"{odds(row['low'])} to {odds(row['high'])}",
         "found": cell("found", ","),
         "saved": cell("saved", ","),
