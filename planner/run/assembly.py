@@ -17,11 +17,11 @@ from planner.search import SearchSettings
 from planner.settings import LearnSettings
 from planner.settings.run import HowToSearch
 from planner.simulator.task import SimulatedTask
+from planner.task.expert_iteration import ExpertIterationTask
 from planner.task.own_task import OwnTask
 from planner.task.player import Policy
 from planner.task.seams import Task
 from planner.task.setup import Setup
-from planner.task.tutoring import TutoredTask
 
 # A cloned network's values are unsure off the pilots' paths, so its search trusts the prior more, and
 # counts the legs that are left. After self-play, that would only hurry it into too tight a pattern.
@@ -66,8 +66,8 @@ def assemble_self_play(inputs: Inputs, model: AnyModel, settings: LearnSettings)
     # A tree's visits are to the places of a menu, which tell a network nothing of a vector's axes.
     if isinstance(inputs, OwnInputs) and (setup.guidance or inputs.world.mechanics.space.is_vector):
         width = STATES_A_SIMULATION * settings.play_sims
-        tutored = TutoredTask(**vars(setup.task), margin=inputs.teaching_margin, width=width)
-        return replace(setup, task=tutored, search=SearchSettings(simulations=0))
+        corrected = ExpertIterationTask(**vars(setup.task), margin=inputs.expert_margin, width=width)
+        return replace(setup, task=corrected, search=SearchSettings(simulations=0))
     return setup
 
 

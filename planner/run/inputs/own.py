@@ -16,12 +16,12 @@ from planner.settings import RunSettings
 from planner.stl.idle import Idle, Traces, find_idle
 from planner.stl.rules import parse_sources
 from planner.task.check import checked_problem
+from planner.task.expert_iteration import expert_margin
 from planner.task.mechanics import Mechanics
 from planner.task.own import OwnWorld
 from planner.task.own_task import draw_scenarios
 from planner.task.planning import Rule
 from planner.task.rule_files import read_rule_files
-from planner.task.tutoring import teaching_margin
 from planner.task.user_code import load_class
 
 
@@ -51,9 +51,9 @@ class OwnInputs(Inputs):
         """All the rules that episodes are scored by, whether planned for or watched."""
 
     @cached_property
-    def teaching_margin(self) -> float:
+    def expert_margin(self) -> float:
         with self.code.blamed():
-            return teaching_margin(self.world)
+            return expert_margin(self.world)
 
     @property
     def watched(self) -> Mapping[str, stl.Formula]:
