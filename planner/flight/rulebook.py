@@ -371,8 +371,6 @@ def read_rulebook(
     legs: str | None = None,
     for_some: Paths = (),
 ) -> Rulebook:
-    from planner.flight.zone_files import read_zones  # here, so that workers do not load shapely
-
     if replace and not paths:
         raise InputError("--replace-rules needs --rules to put in their place")
     for_all = {Path(path).resolve() for path in paths}
@@ -382,9 +380,14 @@ def read_rulebook(
             f"groups and scenarios name {len(some)} files of rules, and the most is {MOST_FOR_SOME}"
         )
     own, watched = read_rule_files([*paths, *some], watch, _source)
-    return Rulebook(
-        airport, own, replace, read_zones([*airport.zone_files, *zones], airport), watched, legs, some
-    )
+    places = None
+    if zone_files := [*airport.zone_files, *zones]:
+        from planner.flight.zone_files import (
+            read_zones,
+        )  # only now, since shapely and pyproj are slow to load
+
+        places = read_zones(zone_files, airport)
+    return Rulebook(airport, own, replace, places, watched, legs, some)
 
 
 def _source(path: str | Path) -> str:

@@ -1,16 +1,23 @@
 """Rule text to lark's parse tree, and messages that point at a place in the text."""
 
+import hashlib
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import cache
+from io import BytesIO
+from pathlib import Path
 
+import lark
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from planner.errors import InputError
+from planner.files.atomic import write_whole
 
 MAX_CHARACTERS = 200_000
 MAX_TOKENS = 30_000
 
+_GRAMMAR = Path(__file__).with_name("grammar.lark")
 _COMMENT_OR_QUOTE = re.compile(r'"[^"\n]*"|(//|#)[^\n]*|/\*(.*?\*/)?', re.DOTALL)
 _BINARY = {"_XOR", "_IFF", "_IMPLIES", "_OR", "_AND", "_SINCE", "_UNLESS", "_UNTIL"}
 _BINARY |= {"COMPARE", "PLUS", "MINUS", "TIMES", "DIVIDE"}
@@ -85,9 +92,17 @@ def statements(source: RuleText, units: Collection[str]) -> list[Tree]:
 
 @cache
 def _grammar() -> Lark:
-    return Lark.open_from_package(
-        __package__, "grammar.lark", parser="lalr", lexer="basic", propagate_positions=True
-    )
+    """The parser. Its tables take 15 times as long to build as to load, so they are stored as bytecode is."""
+    grammar = _GRAMMAR.read_text(encoding="utf-8")
+    version = hashlib.sha256(f"{lark.__version__} {grammar}".encode()).hexdigest()[:16]
+    stored = _GRAMMAR.parent / "__pycache__" / f"grammar.{version}.pickle"
+    with suppress(OSError), stored.open("rb") as file:
+        return Lark.load(file)
+    parser = Lark(grammar, parser="lalr", lexer="basic", propagate_positions=True)
+    parser.save(tables := BytesIO())
+    with suppress(OSError, InputError):  # an install may be read-only
+        write_whole(stored, tables.getvalue())
+    return parser
 
 
 def _tokens(source: RuleText) -> Iterator[Token]:

@@ -1,5 +1,7 @@
 import json
 import pickle
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
 
@@ -271,3 +273,11 @@ def test_a_rulebook_carries_its_zones_to_workers_and_into_run_json(read, tmp_pat
         margins = tables(world, scenario, [played])["rules"]["robustness"].tolist()
         assert margins == pytest.approx([0.3 - 0.4572, 0.5 - 1.852, 0.5], abs=1e-3)
         assert rulebook.robustness(played.states[-1:])[0] == pytest.approx(margins[1])
+
+
+def test_rules_without_zones_load_no_geometry():
+    script = (
+        "import sys; from planner.flight import airport, rulebook;"
+        "rulebook.read_rulebook(airport.KBTP, [], False); print(*{'pyproj', 'shapely'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"

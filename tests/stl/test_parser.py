@@ -6,6 +6,7 @@ import pytest
 
 from planner import stl
 from planner.errors import InputError
+from planner.stl import syntax
 from planner.stl.core import Op
 from tests.stl.formulas import random_formula, random_trace
 
@@ -228,3 +229,16 @@ def test_real_rule_files_hold_one_rule_each(shared):
     }
     assert found
     assert all(list(rule_set.rules) == [name] for name, rule_set in found.items())
+
+
+@pytest.mark.parametrize("can_store", [True, False])
+def test_the_stored_parser_follows_its_grammar(tmp_path, monkeypatch, can_store):
+    grammar = tmp_path / "grammar.lark"
+    monkeypatch.setattr(syntax, "_GRAMMAR", grammar)
+    if not can_store:
+        (tmp_path / "__pycache__").touch()
+    for word in "ab":
+        grammar.write_text(f'start: "{word}"')
+        for _ in ("built", "loaded"):
+            assert syntax._grammar.__wrapped__().parse(word).meta.end_pos == 1
+    assert len(list(tmp_path.glob("*/*"))) == 2 * can_store
