@@ -13,9 +13,9 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 from models.serving import ModelServer
+from planner.jobs import Job
 from planner.run.assembly import assemble
 from planner.run.inputs import read_inputs
-from planner.run.jobs import Job
 from planner.settings import RunSettings
 
 RSS_UNIT = 1 if sys.platform == "darwin" else 1024

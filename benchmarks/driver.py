@@ -17,9 +17,10 @@ from timing.replay import Idle, Linking, Replay
 
 from cluster import connect
 from models.serving import ModelServer
+from planner import jobs
 from planner.policies.model import load_model
 from planner.results.parts import Part
-from planner.run import dealer, jobs
+from planner.run import dealer
 from planner.run.assembly import assemble
 from planner.run.inputs import read_inputs
 from planner.run.runner import open_run

@@ -16,7 +16,6 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from cluster import resources
 from cluster.actors import EpisodeActor, ModelActor
-from cluster.autoscaling import NodeRequest
 from cluster.errors import CrewError, ResourceError, last_line
 from cluster.resources import JOINING_SECONDS, ClusterNode, CrewSpec, SizeLimits
 from cluster.shipping import ShippedCode, search_path
@@ -153,12 +152,14 @@ class Supervisor:
         self._code, self._serials = ShippedCode(spec.packages), count(1)
         self._groups: list[ActorGroup] = []
         self._maintained, self._awaited_workers = 0.0, False
-        self._request: NodeRequest | None = None
+        self._request: Any = None  # for more nodes, from the autoscaler
 
     def start(self, weights: Weights) -> None:
         """Returns while the actors are still starting."""
         spec, limits = self.spec, self._limits
         if limits.most_nodes > limits.fewest_nodes and (spec.workers or spec.gpus):
+            from cluster.autoscaling import NodeRequest  # Ray's autoscaler is slow to import
+
             self._request = NodeRequest(spec.workers or 0, spec.gpus or 0)
         nodes = resources.await_resources(spec.workers, spec.gpus, spec.wait, limits)
         gpus = spec.gpus

@@ -20,7 +20,7 @@ from planner.run.dealer import DistinctStarts, ProgressCounter
 from planner.run.inputs import Inputs, read_inputs
 from planner.run.runner import open_run, under_way
 from planner.settings import RiskSettings
-from planner.settings.risk import PLANNED
+from planner.settings.run import PLANNED
 from planner.task.seams import Piece
 
 

@@ -1,68 +1,21 @@
-"""Describe a data set, score or fit its pilots, import your own tracks, or download one of TrajAir's."""
+"""The commands that prepare inputs: the actions of `planner data`, and `planner airport`."""
 
-import argparse
 import json
+from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
+from planner.cli.command import JSON, TERRAIN, ZONES, Command, add_commands, argument, command, switch
 from planner.errors import InputError
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
-
-    info = actions.add_parser("info", help="count a data set's scenes and flights", allow_abbrev=False)
-    info.add_argument("path", type=Path, metavar="PATH", help="a data set, a split, a file, or a zip of any")
-    info.add_argument("--json", action="store_true", help="print one JSON object")
-
-    rules = actions.add_parser("rules", help="score the recorded pilots by the rules", allow_abbrev=False)
-    rules.add_argument("path", type=Path, metavar="PATH", help="a data set, a split, a file, or a zip of any")
-    rules.add_argument("--rules", action="append", default=[], metavar="FILE", help="a file of more rules")
-    rules.add_argument("--zones", action="append", default=[], metavar="FILE", help="as for run")
-    rules.add_argument("--terrain", action="append", default=[], metavar="FILE", help="as for run")
-    rules.add_argument("--replace-rules", action="store_true", help="score by the --rules alone")
-    rules.add_argument("--out", type=Path, metavar="FILE.parquet", help="save a row for each flight and rule")
-    rules.add_argument("--json", action="store_true", help="print one JSON object")
-
-    fit = actions.add_parser("population", help="fit a population to its train split", allow_abbrev=False)
-    fit.add_argument("path", type=Path, metavar="PATH", help="a data set, a split, a file, or a zip of any")
-    fit.add_argument("--out", type=Path, metavar="FILE.toml", help="save it, and do not print it")
-
-    for action in info, rules, fit:
-        action.add_argument("--airport", type=Path, metavar="FILE.toml", help="default: the data set's own")
-
-    _add_import(actions.add_parser("import", help="make a data set of your own tracks", allow_abbrev=False))
-
-    fetch = actions.add_parser("fetch", help="download a TrajAir data set", allow_abbrev=False)
-    fetch.add_argument("name", metavar="NAME", help="7days1, 7days2, 7days3, 7days4 or 111_days")
-    fetch.add_argument("--out", type=Path, required=True, metavar="DIR", help="unpack into DIR/NAME")
-    fetch.add_argument("--url", help="the address of NAME.zip on a mirror")
-    fetch.add_argument("--md5", help="the zip's checksum, if the mirror packed it differently")
+DATA_SET = argument("path", "PATH", "a data set, a split, a file, or a zip of any", type=Path)
+AIRPORT = argument("--airport", "FILE.toml", "default: the data set's own", type=Path)
+TRACK_FORMATS = "CSV, JSON, Parquet, KML, GPX, IGC or BaseStation; a folder or a zip"
+DATUMS = ("sea", "ellipsoid", "pressure", "field")
 
 
-def _add_import(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    formats = "CSV, JSON, Parquet, KML, GPX, IGC or BaseStation; a folder or a zip"
-    add("files", type=Path, nargs="+", metavar="FILE", help=formats)
-    add("--airport", type=Path, metavar="FILE.toml", help="where they flew (default: KBTP)")
-    add("--out", type=Path, required=True, metavar="DIR", help="the new data set's folder")
-    add("--altitude-unit", choices=["ft", "m"], help="for files that do not state it")
-    datums = ["sea", "ellipsoid", "pressure", "field"]
-    add("--altitude-datum", choices=datums, help="what altitudes are measured from")
-    add("--dates", choices=["dmy", "mdy"], help="how to read 01/02/2024")
-    add("--column", action="append", default=[], metavar="ROLE=NAME", help="such as aircraft=Glider")
-    add("--metar", type=Path, metavar="FILE", help="a table of times and METARs, for wind and pressure")
-    add("--station", metavar="ID", help="whose METARs to take (default: the airport's, or the only one)")
-    add("--max-gap", type=float, metavar="S", help="the longest gap to bridge (default: 20, or by format)")
-    add("--json", action="store_true", help="print one JSON object")
-
-
-def execute(arguments: argparse.Namespace) -> int:
-    actions = {"info": _info, "rules": _rules, "population": _population, "import": _import, "fetch": _fetch}
-    actions[arguments.action](arguments)
-    return 0
-
-
-def _info(arguments: argparse.Namespace) -> None:
+@command("count a data set's scenes and flights", DATA_SET, JSON, AIRPORT)
+def _info(arguments: Namespace) -> None:
     from planner.data.dataset import choose_airport, load_dataset
     from planner.data.flights import count_flights
 
@@ -75,7 +28,18 @@ def _info(arguments: argparse.Namespace) -> None:
         print(f"{name.replace('_', ' '):<22}{count:>11,}")
 
 
-def _rules(arguments: argparse.Namespace) -> None:
+@command(
+    "score the recorded pilots by the rules",
+    DATA_SET,
+    argument("--rules", "FILE", "a file of more rules", action="append", default=[]),
+    ZONES,
+    TERRAIN,
+    switch("--replace-rules", "score by the --rules alone"),
+    argument("--out", "FILE.parquet", "save a row for each flight and rule", type=Path),
+    JSON,
+    AIRPORT,
+)
+def _rules(arguments: Namespace) -> None:
     from planner.airports import with_terrain
     from planner.data.compliance import score_pilots
     from planner.data.dataset import choose_airport, load_dataset
@@ -105,7 +69,13 @@ def _rules(arguments: argparse.Namespace) -> None:
             print("A recording that ends inside the 9 km ring cannot show `leave_high` kept.")
 
 
-def _population(arguments: argparse.Namespace) -> None:
+@command(
+    "fit a population to its train split",
+    DATA_SET,
+    argument("--out", "FILE.toml", "save it, and do not print it", type=Path),
+    AIRPORT,
+)
+def _population(arguments: Namespace) -> None:
     from planner.data.dataset import choose_airport
     from planner.data.population import recorded_population
     from planner.files.atomic import check_writable, write_whole
@@ -115,13 +85,27 @@ def _population(arguments: argparse.Namespace) -> None:
         check_writable(arguments.out)
     airport = choose_airport(arguments.airport, arguments.path)
     text = population_text(recorded_population(arguments.path, airport))
-    if not arguments.out:
+    if arguments.out:
+        write_whole(arguments.out, text)
+    else:
         print(text, end="")
-        return
-    write_whole(arguments.out, text)
 
 
-def _import(arguments: argparse.Namespace) -> None:
+@command(
+    "make a data set of your own tracks",
+    argument("files", "FILE", TRACK_FORMATS, type=Path, nargs="+"),
+    argument("--airport", "FILE.toml", "where they flew (default: KBTP)", type=Path),
+    argument("--out", "DIR", "the new data set's folder", type=Path, required=True),
+    argument("--altitude-unit", None, "for files that do not state it", choices=["ft", "m"]),
+    argument("--altitude-datum", None, "what altitudes are measured from", choices=DATUMS),
+    argument("--dates", None, "how to read 01/02/2024", choices=["dmy", "mdy"]),
+    argument("--column", "ROLE=NAME", "such as aircraft=Glider", action="append", default=[]),
+    argument("--metar", "FILE", "a table of times and METARs, for wind and pressure", type=Path),
+    argument("--station", "ID", "whose METARs to take (default: the airport's, or the only one)"),
+    argument("--max-gap", "S", "the longest gap to bridge (default: 20, or by format)", type=float),
+    JSON,
+)
+def _import(arguments: Namespace) -> None:
     from planner.airports import read_airport
     from planner.data.importing import ImportOptions, import_tracks
 
@@ -145,8 +129,51 @@ def _import(arguments: argparse.Namespace) -> None:
         print(f"{report}\nThe data set is in {arguments.out}; look at its flights.png.")
 
 
-def _fetch(arguments: argparse.Namespace) -> None:
+@command(
+    "download a TrajAir data set",
+    argument("name", "NAME", "7days1, 7days2, 7days3, 7days4 or 111_days"),
+    argument("--out", "DIR", "unpack into DIR/NAME", type=Path, required=True),
+    argument("--url", None, "the address of NAME.zip on a mirror"),
+    argument("--md5", None, "the zip's checksum, if the mirror packed it differently"),
+)
+def _fetch(arguments: Namespace) -> None:
     from planner.data.fetch import CREDIT, fetch_dataset
 
     folder = fetch_dataset(arguments.name, arguments.out, arguments.url, arguments.md5)
     print(f"{arguments.name} is in {folder}\n{CREDIT}")
+
+
+ACTIONS = {"info": _info, "rules": _rules, "population": _population, "import": _import, "fetch": _fetch}
+data = Command(
+    "describe, score, import or download a data set",
+    [partial(add_commands, commands=ACTIONS, metavar="ACTION")],
+)
+
+
+@command(
+    "write an airport file from OurAirports' runways",
+    argument("ident", "IDENT", "the airport's code, such as KGON"),
+    argument("--runways", "runways.csv", "OurAirports' table of runways", type=Path, required=True),
+    argument("--runway", "END", "the end that becomes R1, such as 05 (default: of the longest runway)"),
+    argument("--right-hand", "END", "the ends with right-hand traffic", nargs="+"),
+    argument("--pattern-ft", "FT", "the pattern's height above the field (default: 1000)", type=float),
+    argument("--elevation-ft", "FT", "the field's elevation (default: the runway's)", type=float),
+    argument("--out", "FILE.toml", "the airport file to write", type=Path, required=True),
+)
+def airport(arguments: Namespace) -> None:
+    """Write an airport file from OurAirports' runways.csv, and say what had to be assumed."""
+    from planner.airports.file import airport_text
+    from planner.airports.ourairports import make_airport
+    from planner.files.atomic import check_writable, write_whole
+
+    out = arguments.out
+    check_writable(out)
+    stated = arguments.runway, arguments.right_hand, arguments.pattern_ft, arguments.elevation_ft
+    airport, notes = make_airport(arguments.runways, arguments.ident, *stated)
+    text = airport_text(airport, [f"{airport.name}, from OurAirports' runways.", *notes]).encode()
+    if out.exists() and out.read_bytes() not in (text, b""):
+        raise InputError(f"{out}: already exists, and may hold your corrections; delete it or name another")
+    write_whole(out, text)
+    first, second = (threshold.name for threshold in airport.thresholds)
+    print(f"{out}: {airport.name}, {airport.runway_km:g} km from R1 ({first}) to R2 ({second})")
+    print(*notes, sep="\n")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
@@ -17,13 +16,21 @@ LIMITS = {
 }
 
 
-def add_ending_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--plot", action="store_true", help="save a picture of the flights, RUN/flights.png")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows of a table as values that JSON can hold, in which an infinity is null."""
+    return json.loads(table.to_json(orient="records"))
 
 
-def show_ending(run: Any, arguments: argparse.Namespace) -> None:
-    """Print the last iteration's results."""
+def plot_run(run: Any) -> Any:
+    """Save a picture of the flights in the run's folder, and return its path."""
+    from planner.results.plot import PLOT_FILE, plot_flights
+
+    plot_flights(run, run / PLOT_FILE)
+    return run / PLOT_FILE
+
+
+def show_ending(run: Any, plot: bool, as_json: bool) -> None:
+    """Print the results of the last iteration in the folder `run`."""
     import pandas as pd
 
     from planner.flight.airport import KBTP
@@ -38,14 +45,10 @@ def show_ending(run: Any, arguments: argparse.Namespace) -> None:
     summary, totals = read_summary(run), read_table(run, "iterations").iloc[0]
     whole = pooled([stored := Run(run)])
     rules = rule_rows(stored)
-    if arguments.plot:
-        from planner.results.plot import PLOT_FILE, plot_flights
-
-        plot_flights(run, run / PLOT_FILE)
-    if arguments.json:
-        rows = json.loads(summary.to_json(orient="records"))  # which writes infinities as null
-        report = {"out": str(run), "iteration": iteration, **json.loads(totals.to_json()), "summary": rows}
-        report["rules"] = json.loads(rules.drop(columns="run").to_json(orient="records"))
+    plotted = f", and the plot is {plot_run(run)}" if plot else ""
+    if as_json:
+        report = {"out": str(run), "iteration": iteration, **json.loads(totals.to_json())}
+        report |= {"summary": records(summary), "rules": records(rules.drop(columns="run"))}
         print(json.dumps(report | {"all": json.loads(pd.Series(whole, dtype=object).to_json())}))
         return
     table, passes = format_summary(summary, stored.noun), headline(whole, stored.noun)
@@ -65,10 +68,11 @@ def show_ending(run: Any, arguments: argparse.Namespace) -> None:
         print(f"Not flown: {totals.skipped:,}; the table `skipped` says why.")
     if totals.get("errors"):
         print(f"Ended in an error: {totals['errors']:,}; the table `errors` says why.")
-    print(f"Results are in {run}" + (f", and the plot is {run / PLOT_FILE}" if arguments.plot else ""))
+    print(f"Results are in {run}{plotted}")
 
 
 def _load(totals: pd.Series) -> str:
+    """Two lines about the crew: its size, and which part of it set the pace."""
     crew = f"{_count(totals.workers, 'worker')} on {_count(totals.nodes, 'node')}"
     if totals.inference == "worker":
         busy = f"workers {totals.workers_busy:.0%}, with {totals.model_busy:.0%} in the network"

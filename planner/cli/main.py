@@ -6,32 +6,31 @@ import gc
 import re
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 from planner import __version__
+from planner.cli import data, planning, play, results, rules
+from planner.cli.command import add_commands
 from planner.errors import InputError
 from planner.files.urls import without_secrets
 
-# Each module has `add_arguments(parser)` and `execute(arguments) -> int`, and imports nothing
-# heavy until `execute` runs, so that --help is instant.
 COMMANDS = {
-    "run": "plan flights and write the results",
-    "train": "clone a model from recorded pilots",
-    "learn": "improve a model by self-play",
-    "sweep": "run or learn over a grid of settings",
-    "stress": "search for rare failures, and estimate their rate",
-    "risk": "measure the risk ratio of an avoidance logic",
-    "replay": "fly a stored episode or a saved failure again",
-    "compare": "say how two runs differ, with paired intervals",
-    "report": "write one HTML page about runs or a sweep",
-    "export": "write planned flights in latitude and longitude",
-    "cookbook": "list and copy ready-made rules",
-    "check": "score a trace by a file of rules",
-    "score": "measure how well a model predicts recorded paths",
-    "play": "plan flights with the flags of the paper's play.py",
-    "table": "compare the paper's methods with ours, in one table",
-    "data": "describe, score, import or download a data set",
-    "airport": "write an airport file from OurAirports' runways",
+    "run": planning.run,
+    "train": planning.train,
+    "learn": planning.learn,
+    "sweep": planning.sweep,
+    "stress": planning.stress,
+    "risk": planning.risk,
+    "replay": results.replay,
+    "compare": results.compare,
+    "report": results.report,
+    "export": results.export,
+    "cookbook": rules.cookbook,
+    "check": rules.check,
+    "score": planning.score,
+    "play": play.play,
+    "table": planning.table,
+    "data": data.data,
+    "airport": data.airport,
 }
 
 
@@ -40,12 +39,7 @@ def build_parser() -> argparse.ArgumentParser:
         prog="planner", description="Plan flights into and out of an airport, under STL rules."
     )
     parser.add_argument("--version", action="version", version=f"planner {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        module = import_module(f"planner.cli.{name}")
-        command = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
-        module.add_arguments(command)
-        command.set_defaults(execute=module.execute)
+    add_commands(parser, COMMANDS, "COMMAND")
     return parser
 
 
@@ -61,14 +55,16 @@ def _with_negative_values(argv: Sequence[str]) -> list[str]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None:  # the process is ours. Imports make many objects, which each collection would search
+    if argv is None:
+        # The process is ours, so collect garbage less often: imports make many objects that each
+        # collection would have to search.
         gc.set_threshold(10_000)
         atexit.register(gc.freeze)
     arguments = build_parser().parse_args(_with_negative_values(sys.argv[1:] if argv is None else argv))
     from cluster import CrewError, ResourceError  # after --help, because it imports NumPy
 
     try:
-        return arguments.execute(arguments)
+        return arguments.execute(arguments) or 0
     except (InputError, ResourceError) as error:
         print(f"planner: {without_secrets(str(error))}", file=sys.stderr)
         return 2

@@ -1,4 +1,4 @@
-"""Plan flights with the flags of the paper's play.py. This is `planner run --search paper`."""
+"""The command that takes the flags of the paper's play.py, and translates them into a run's settings."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from planner.cli.command import JSON, command
 from planner.cli.ending import show_ending
 from planner.errors import InputError
 from planner.settings import RunSettings
@@ -64,17 +65,19 @@ IDLE: dict[str, dict[str, Any]] = {
 _THEIR_FLAGS = {"--out": "--checkpoint", "--resume": "--load_episodes True"}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def _add_flags(parser: argparse.ArgumentParser) -> None:
     for name, (default, help) in FLAGS.items():
         _add_flag(parser, name, default, f"{help} (default: {default})")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    JSON(parser)
     for reason, defaults in IDLE.items():
         group = parser.add_argument_group(f"no effect, because {reason}")
         for name, default in defaults.items():
             _add_flag(group, name, default, f"(default: {default!r})")
 
 
-def execute(arguments: argparse.Namespace) -> int:
+@command("plan flights with the flags of the paper's play.py", _add_flags)
+def play(arguments: argparse.Namespace) -> None:
+    """Plan flights with the flags of the paper's play.py. This is `planner run --search paper`."""
     settings, notes = translate(arguments)
     from planner.run import run
 
@@ -83,11 +86,9 @@ def execute(arguments: argparse.Namespace) -> int:
     try:
         out = run(settings)
     except InputError as error:
-        raise InputError(
-            re.sub(r"--(out|resume)\b", lambda flag: _THEIR_FLAGS[flag[0]], str(error))
-        ) from None
-    show_ending(out, argparse.Namespace(plot=getattr(arguments, "plot", False), json=arguments.json))
-    return 0
+        in_their_words = re.sub(r"--(out|resume)\b", lambda flag: _THEIR_FLAGS[flag[0]], str(error))
+        raise InputError(in_their_words) from None
+    show_ending(out, getattr(arguments, "plot", False), arguments.json)
 
 
 def translate(arguments: argparse.Namespace) -> tuple[RunSettings, list[str]]:

@@ -16,8 +16,7 @@ from planner.policies.model import load_model
 from planner.results import Run, open_runs
 from planner.run.inputs import FlightInputs
 from planner.settings import RunSettings
-from planner.settings.run import WhereToRun
-from planner.settings.table import TableSettings
+from planner.settings.run import TableSettings, WhereToRun
 from planner.sweep import Sweep
 
 TIME_LIMIT_S = 600  # the paper's 30 steps of 20 s

@@ -12,13 +12,13 @@ import pandas as pd
 
 from cluster import Crew, CrewError
 from planner.errors import InputError
+from planner.jobs import JobReport, rehearsing, share_out
 from planner.results.iteration import IterationWriter
 from planner.results.parts import Outbox, Part
 from planner.results.summary import count_distinct
 from planner.results.writer import RunWriter
 from planner.run.assembly import assemble
 from planner.run.inputs import Inputs
-from planner.run.jobs import JobReport, rehearsing, share_out
 from planner.task.scenarios import fingerprints, first_rows
 from planner.task.seams import Piece, Sink
 from planner.task.setup import Setup, whole

@@ -21,7 +21,7 @@ from planner.results.sweep_file import MODEL_FILE
 from planner.run.inputs import EncounterInputs, Inputs, OwnInputs
 from planner.run.inputs.flights import DRAWN, FlightInputs
 from planner.settings import RiskSettings, RunSettings
-from planner.settings.risk import PLANNED, PLANNER
+from planner.settings.run import PLANNED, PLANNER
 
 SCENARIOS = "scenarios"
 """The table of a run whose scenarios do not follow from its seed."""

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from planner.cli.flags import settings_from
+from planner.cli.command import settings_from
 from planner.cli.main import build_parser
 from planner.settings import LearnSettings
 from tests.cli.harness import refusal
@@ -62,3 +62,8 @@ def test_keywords_may_be_in_capitals_and_numbers_in_quotes(half):
 def test_what_is_required_must_come_from_one_or_the_other():
     Path("s.toml").write_text("sims = 3")
     assert "--out must be given" in refusal("run", "--config", "s.toml")
+
+
+def test_a_sweep_reads_its_file_of_settings_too():
+    Path("s.toml").write_text("workers = 0")
+    assert "s.toml, line 1: workers must be" in refusal("sweep", "g.toml", "--out", "o", "--config", "s.toml")

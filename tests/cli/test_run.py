@@ -229,13 +229,13 @@ def test_a_lost_file_is_named_by_every_command_and_flown_again(first, tmp_path):
 @pytest.mark.slow
 def test_workers_store_the_same_files_as_the_driver(tmp_path, monkeypatch):
     monkeypatch.setattr("planner.results.iteration.PART_EPISODES", PIECE_EPISODES)
-    monkeypatch.setattr("planner.run.jobs.EVEN_ENOUGH", 1)
+    monkeypatch.setattr("planner.jobs.EVEN_ENOUGH", 1)
     flags, posted, add = ["--episodes", PIECE_EPISODES + 9, "--sims", 0], [], IterationWriter.add_part
     monkeypatch.setattr(
         IterationWriter, "add_part", lambda self, part: add(self, posted.append(part) or part)
     )
     succeed("run", *flags, "--out", tmp_path / "workers")
-    monkeypatch.setattr("planner.run.jobs.EVEN_ENOUGH", 99)
+    monkeypatch.setattr("planner.jobs.EVEN_ENOUGH", 99)
     succeed("run", *flags, "--out", tmp_path / "driver")
     assert [(part.number, part.unsaved) for part in posted] == [(0, {}), (1, {})]
     assert contents(tmp_path / "workers", TIMED) == contents(tmp_path / "driver", TIMED)

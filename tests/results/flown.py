@@ -3,9 +3,9 @@
 import pickle
 
 from models.serving import ModelServer
+from planner.jobs import Job
 from planner.run.assembly import assemble
 from planner.run.inputs import read_inputs
-from planner.run.jobs import Job
 from planner.run.runner import open_run
 from planner.settings import RunSettings
 from planner.task.scenarios import fingerprints

@@ -6,11 +6,11 @@ import pytest
 
 from models.serving import ModelServer
 from planner.errors import InputError
+from planner.jobs import Job
 from planner.results.parts import Part
 from planner.run.assembly import assemble
 from planner.run.dealer import FaultGuard
 from planner.run.inputs import read_inputs
-from planner.run.jobs import Job
 from planner.settings import RunSettings
 from planner.task.seams import Piece
 

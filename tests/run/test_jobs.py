@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from planner.jobs import JOB_FLIGHTS, share_out
 from planner.results.parts import Outbox
-from planner.run.jobs import JOB_FLIGHTS, share_out
 
 
 def episodes_of(job):

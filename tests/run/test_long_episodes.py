@@ -8,12 +8,12 @@ import pytest
 
 from models.serving import ModelServer
 from planner.flight.traffic.airspace import Airspace
+from planner.jobs import Job
 from planner.results.reader import read_table
 from planner.results.writer import RunWriter
 from planner.run.assembly import assemble
 from planner.run.dealer import ParquetSink, ProgressCounter
 from planner.run.inputs import read_inputs
-from planner.run.jobs import Job
 from planner.settings import RunSettings
 from tests.results.runs import DESCRIPTION, snapshot
 

@@ -26,8 +26,7 @@ from planner.run.inputs.common import seeded
 from planner.run.inputs.flights import FlightInputs
 from planner.settings import RiskSettings, RunSettings
 from planner.settings.fields import flag, plain
-from planner.settings.risk import ENCOUNTERS, PLANNED, PLANNER
-from planner.settings.run import MOST_AIRCRAFT
+from planner.settings.run import ENCOUNTERS, MOST_AIRCRAFT, PLANNED, PLANNER
 
 CYLINDERS = ("well_clear", "near_collision")
 OF_THEIR_OWN = {"circuit": circuit_scenarios, "crossing": crossing_scenarios}

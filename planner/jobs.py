@@ -1,4 +1,7 @@
-"""The work of an episode actor: fly a share of the scenarios, and store or send back their tables."""
+"""The work of an episode actor: fly a share of the scenarios, and store or send back their tables.
+
+This module lies outside `planner.run`, so that a worker starts without importing the readers of inputs.
+"""
 
 import pickle
 import time

@@ -1,44 +1,66 @@
-"""Score a trace by a file of STL rules, and show the moment and the predicate that decided each."""
+"""The commands for those who write rules: try them on a trace, and copy ready-made ones."""
 
 from __future__ import annotations
 
-import argparse
 import json
 import sys
+from argparse import Namespace
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from planner.cli.command import JSON, TERRAIN, ZONES, argument, command, switch
 from planner.errors import InputError
 
 if TYPE_CHECKING:
     from planner.files.trace import TimedSignals
     from planner.stl import RuleSet
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("rules", type=Path, metavar="RULES.stl", help="a file of rules")
-    formats = "CSV, Parquet or JSON Lines with a column for each signal, and optionally t in seconds"
-    add("trace", type=Path, metavar="TRACE", help=formats)
-    add("--json", action="store_true", help="print one JSON object")
-    add("--strict", action="store_true", help="exit with status 1 if a rule is broken")
-    add("--airport", type=Path, metavar="FILE.toml", help="where the trace was flown (default: KBTP)")
-    add("--zones", action="append", default=[], metavar="FILE", help="as for run")
-    add("--terrain", action="append", default=[], metavar="FILE", help="as for run")
-    add("--kind", choices=["arrival", "departure", "circuit"], help="default: as the heights show")
-    add("--runway", metavar="NAME", help="R1, R2, or as it is painted (default: as the positions show)")
-    add("--flight", metavar="EPISODE-AIRCRAFT", help="which one, where the trace holds several")
+TRACE_FORMATS = "CSV, Parquet or JSON Lines with a column for each signal, and optionally t in seconds"
 
 
-def execute(arguments: argparse.Namespace) -> int:
+@command("list and copy ready-made rules", argument("--out", "DIR", "the folder to copy them to", type=Path))
+def cookbook(arguments: Namespace) -> None:
+    """List the ready-made rules of real airports, and copy them to a folder, to fly or to edit."""
+    from planner.files.atomic import check_writable, write_whole
+
+    folder = files("planner") / "flight" / "cookbook"
+    recipes = {each.name: each.read_bytes() for each in sorted(folder.iterdir(), key=str)}
+    copies = {arguments.out / name: content for name, content in recipes.items()} if arguments.out else {}
+    for path, content in copies.items():
+        check_writable(path)
+        if path.exists() and path.read_bytes() != content:
+            raise InputError(f"{path}: already exists, and may hold your edits; delete it or name another")
+    for path, content in copies.items():
+        write_whole(path, content)
+    for name, content in recipes.items():
+        if name.endswith(".stl"):
+            print(f"{name:25}{content.decode().splitlines()[0].removeprefix('// ')}")
+    print(f"\nThey are in {arguments.out}." if copies else "\nCopy them to a folder with --out DIR.")
+
+
+@command(
+    "score a trace by a file of rules",
+    argument("rules", "RULES.stl", "a file of rules", type=Path),
+    argument("trace", "TRACE", TRACE_FORMATS, type=Path),
+    JSON,
+    switch("--strict", "exit with status 1 if a rule is broken"),
+    argument("--airport", "FILE.toml", "where the trace was flown (default: KBTP)", type=Path),
+    ZONES,
+    TERRAIN,
+    argument("--kind", None, "default: as the heights show", choices=["arrival", "departure", "circuit"]),
+    argument("--runway", "NAME", "R1, R2, or as it is painted (default: as the positions show)"),
+    argument("--flight", "EPISODE-AIRCRAFT", "which one, where the trace holds several"),
+)
+def check(arguments: Namespace) -> int:
+    """Score a trace by a file of STL rules, and show the moment and the predicate that decided each."""
     from planner.airports import read_airport, with_terrain
     from planner.files.text import read_text
-    from planner.flight.airport import KBTP
     from planner.flight.traces import read_flight_trace
     from planner.flight.zone_files import read_zones
 
     flight = arguments.kind, arguments.runway, arguments.flight
-    airport = with_terrain(read_airport(arguments.airport) if arguments.airport else KBTP, arguments.terrain)
+    airport = with_terrain(read_airport(arguments.airport), arguments.terrain)
     zones, rules = read_zones([*airport.zone_files, *arguments.zones], airport), arguments.rules
     rule_set, trace = read_flight_trace(
         read_text(rules), str(rules), arguments.trace, airport, zones, *flight
