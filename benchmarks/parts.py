@@ -22,7 +22,7 @@ from planner.run.assembly import assemble
 from planner.run.inputs import read_inputs
 from planner.settings import RunSettings
 from planner.task.planning import planner
-from planner.task.planning.sweep import Sweep
+from planner.task.planning.sweep import FrontierSweep
 
 COOKBOOK = Path(__file__).parents[1] / "planner" / "flight" / "cookbook"
 CASES = {
@@ -49,7 +49,7 @@ def fly(settings, without, sims):
         def predict(features):
             return np.tile(constant, (len(features), 1))
 
-    no_sweep = patch.dict(planner._SERVERS, {Sweep: lambda _, requests: [None] * len(requests)})
+    no_sweep = patch.dict(planner._SERVERS, {FrontierSweep: lambda _, requests: [None] * len(requests)})
     scenarios, began = inputs.scenarios(0), time.process_time()
     with no_sweep if without == "sweep" else nullcontext():
         episodes = pd.concat(piece.tables["episodes"].to_pandas() for piece in setup.play(scenarios, predict))

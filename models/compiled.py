@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import binding, ir  # type: ignore[import-untyped]
 from numba.core import cgutils, codegen, compiler
 from numba.extending import intrinsic, register_jitable
@@ -17,6 +18,8 @@ from models.code_cache import CodeCache
 # compiles faster, and takes a row of an array without counting references, which is an atomic operation.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 LINE_BYTES = 64
+RANDOM_STRIDE, _STIR, _SHAKE = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+"""The generator SplitMix64 adds the first to its state at each step, and gives out that state `scrambled`."""
 
 
 def compiled(function: Callable | None = None, **options: Any) -> Any:
@@ -60,6 +63,14 @@ class _PartLibrary(codegen.JITCodeLibrary):
 def line_start(array: NDArray) -> int:
     """The first index in `array` that starts a cache line. From there on, no vector straddles two lines."""
     return (LINE_BYTES - int(array.ctypes.data % LINE_BYTES)) % LINE_BYTES // array.itemsize
+
+
+@inlined
+def scrambled(bits: Any) -> Any:
+    """A hash of 64 unsigned `bits`, in which each of them changes about half of the result's."""
+    bits = (bits ^ bits >> np.uint64(30)) * _STIR
+    bits = (bits ^ bits >> np.uint64(27)) * _SHAKE
+    return bits ^ bits >> np.uint64(31)
 
 
 @intrinsic

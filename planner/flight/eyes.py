@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from models.compiled import compiled, inlined
+from models.compiled import RANDOM_STRIDE, compiled, inlined, scrambled
 from planner.units import FOOT_KM
 
 SEES = ("all", "eyes", "nothing")
@@ -74,7 +74,4 @@ def known_for(rates: NDArray, seed: int, now: int) -> int:
 @inlined
 def _luck(seed: int, second: int) -> float:
     """Uniform from 0 to 1: the output of the generator SplitMix64 at step `second`."""
-    bits = np.uint64(seed) + np.uint64(second) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(bits ^ (bits >> np.uint64(31))) / 2.0**64
+    return float(scrambled(np.uint64(seed) + np.uint64(second) * RANDOM_STRIDE)) / 2.0**64

@@ -12,7 +12,7 @@ from planner.flight.costs import COSTS
 from planner.flight.dynamics import Dynamics
 from planner.flight.neighbours import PAST_S, traffic_signals
 from planner.flight.runway import RUNWAY_S
-from planner.flight.separation import FAR_APART, WELL_CLEAR
+from planner.flight.separation import FAR_APART, separation_at
 from planner.flight.signals import HEIGHT, SEPARATION, TRAFFIC, T, X, Y
 from planner.flight.view import blips_of, look
 
@@ -108,9 +108,7 @@ def _meet(
             for other in seen[:company]:
                 for future in range(paths.shape[1]):
                     there = paths[other, future, second]
-                    beside = np.sqrt((own[X] - there[0]) ** 2 + (own[Y] - there[1]) ** 2) / WELL_CLEAR[0]
-                    above = abs(own[HEIGHT] - there[2]) / WELL_CLEAR[1]
-                    apart = beside if beside > above else above
+                    apart = separation_at(own[X] - there[0], own[Y] - there[1], own[HEIGHT] - there[2])
                     if apart < FAR_APART:  # never for NaN
                         own[SEPARATION] = min(own[SEPARATION], apart + allowances[future, second])
                         nearest = min(nearest, apart)

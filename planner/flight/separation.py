@@ -102,6 +102,12 @@ def closest_approach(
     return Approach(first + seconds, separation, float(np.hypot(x, y)), z) if separation < np.inf else None
 
 
+@inlined
+def separation_at(x: float, y: float, above: float) -> float:
+    """The signal `separation` for one other aircraft at this offset in km. NaN if the offset is."""
+    return _size((x, y, above), WELL_CLEAR)
+
+
 def apart(offsets: NDArray, cylinder: tuple[float, float] = WELL_CLEAR) -> NDArray:
     """The size of `offsets` (..., 3), where 1 is the cylinder's edge. FAR_APART for NaN."""
     (radius, height), (x, y, z) = cylinder, np.moveaxis(offsets, -1, 0)

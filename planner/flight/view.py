@@ -16,7 +16,7 @@ from planner.flight.dynamics import ROUTE_POINTS, ROUTE_S, ROUTE_STEP_S, Dynamic
 from planner.flight.observation import squash
 from planner.flight.piloted.aircraft import within
 from planner.flight.piloted.columns import Leg
-from planner.flight.separation import WELL_CLEAR
+from planner.flight.separation import WELL_CLEAR, separation_at
 
 # A blip is an aircraft at one moment, in the frame of the runway in use: its place in km, its velocity over
 # the ground in km a second, its turn in degrees a second, its leg, and the seconds until it lands.
@@ -159,7 +159,7 @@ def _look(
 def _closest(own: NDArray, other: NDArray) -> tuple[float, float, float, float]:
     """On their routes: the seconds until the two are nearest, and the other's offset then, in km."""
     u, v, above = float(other[U] - own[U]), float(other[V] - own[V]), float(other[HEIGHT] - own[HEIGHT])
-    closest, least = (0.0, u, v, above), _apart(u, v, above)
+    closest, least = (0.0, u, v, above), separation_at(u, v, above)
     for step, at in enumerate(range(ROUTE, len(own), 3)):
         du, dv, rise = (
             other[at] - own[at] - u,
@@ -169,17 +169,12 @@ def _closest(own: NDArray, other: NDArray) -> tuple[float, float, float, float]:
         if np.isnan(du):
             break
         share = min(max(-(u * du + v * dv) / (du * du + dv * dv + 1e-9), 0.0), 1.0)
-        apart = _apart(u + share * du, v + share * dv, above + share * rise)
+        apart = separation_at(u + share * du, v + share * dv, above + share * rise)
         if apart < least:
             closest = (step + share) * ROUTE_STEP_S, u + share * du, v + share * dv, above + share * rise
             least = apart
         u, v, above = u + du, v + dv, above + rise
     return closest
-
-
-@inlined
-def _apart(u: float, v: float, above: float) -> float:
-    return max(math.sqrt(u * u + v * v) / WELL_CLEAR[0], abs(above) / WELL_CLEAR[1])
 
 
 @inlined
@@ -199,9 +194,9 @@ def _soon(own: NDArray, other: NDArray) -> float:
 def _threat(own: NDArray, other: NDArray) -> float:
     """From 0 to 1: high for one that is near, will pass close by, or will land at about the same time."""
     seconds, u, v, above = _closest(own, other)
-    now = _apart(other[U] - own[U], other[V] - own[V], other[HEIGHT] - own[HEIGHT])
+    now = separation_at(other[U] - own[U], other[V] - own[V], other[HEIGHT] - own[HEIGHT])
     gap = abs(other[LANDS_IN] - own[LANDS_IN])
-    meeting = _apart(u, v, above) + seconds / ROUTE_S
+    meeting = separation_at(u, v, above) + seconds / ROUTE_S
     if gap < np.inf:
         meeting = min(meeting, 1 + gap / IN_TRAIL_S)
     return 1 / (1 + meeting / 2 + now / 8)
@@ -245,7 +240,7 @@ def _neighbour(own: NDArray, other: NDArray, threat: float, out: NDArray) -> Non
     """Offsets and velocities are ahead of the pilot, and toward the pattern side."""
     cos, sin = _direction(own)
     u, v, above = other[U] - own[U], other[V] - own[V], other[HEIGHT] - own[HEIGHT]
-    out[0], out[1] = 3 * threat, 3 / (1 + _apart(u, v, above))
+    out[0], out[1] = 3 * threat, 3 / (1 + separation_at(u, v, above))
     out[2], out[3] = squash(u * cos + v * sin), squash(v * cos - u * sin)
     out[4] = squash(above / WELL_CLEAR[1])
     along, across = other[ALONG] - own[ALONG], other[ACROSS] - own[ACROSS]
@@ -253,7 +248,7 @@ def _neighbour(own: NDArray, other: NDArray, threat: float, out: NDArray) -> Non
     out[7], out[8] = other[CLIMB] / 0.003, other[TURN] / 4
 
     seconds, u, v, above = _closest(own, other)
-    out[9], out[10] = 2 * seconds / ROUTE_S, 2 * within(2.2 - _apart(u, v, above), 0.0, 1.5)
+    out[9], out[10] = 2 * seconds / ROUTE_S, 2 * within(2.2 - separation_at(u, v, above), 0.0, 1.5)
     out[11], out[12] = squash((u * cos + v * sin) / 0.5), squash((v * cos - u * sin) / 0.5)
     out[13] = squash(above / WELL_CLEAR[1])
 

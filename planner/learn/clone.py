@@ -29,8 +29,7 @@ from planner.flight.instant import InstantDynamics
 from planner.flight.observation import COMPANY_FEATURES, OWN_RULE_FEATURES
 from planner.flight.piloted.columns import TRAITS
 from planner.flight.piloted.dynamics import PilotedDynamics
-from planner.flight.piloted.styles import FEWEST_FLIGHTS, Styles, fit_styles
-from planner.flight.piloted.suiting import in_default_air
+from planner.flight.piloted.styles import FEWEST_FLIGHTS, Styles, fit_styles, in_default_air
 from planner.flight.piloted.types import choose_types
 from planner.flight.primitives import LIBRARIES
 from planner.flight.rulebook import Rulebook

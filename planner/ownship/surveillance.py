@@ -13,7 +13,7 @@ from planner.flight import state as s
 from planner.flight.dynamics import TRACK_SPAN_S
 from planner.flight.primitives import bank_of
 from planner.flight.separation import REMEMBERED_S
-from planner.flight.traffic.lookout import Lookout, Scene
+from planner.flight.traffic.lookout import Lookout, TrafficPicture
 from planner.flight.traffic.sky import Sighting
 from planner.ownship.sensor import LONGEST_DELAY_S, Sensor
 
@@ -123,7 +123,9 @@ class SensingLookout(Lookout):
 
     surveillance: Surveillance
 
-    def see(self, seen: Sighting, flights: NDArray, states: NDArray, *more: Any, **named: Any) -> Scene:
+    def see(
+        self, seen: Sighting, flights: NDArray, states: NDArray, *more: Any, **named: Any
+    ) -> TrafficPicture:
         is_ownship = self.surveillance.viewers[flights]
         own = np.flatnonzero(is_ownship)
         rows = np.flatnonzero(np.isin(seen.episodes, seen.own_episodes[own]))

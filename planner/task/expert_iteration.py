@@ -21,7 +21,7 @@ from planner.task.own import OwnWorld
 from planner.task.own_task import OwnRecord, OwnTask
 from planner.task.planning import Outlook, Plan, serve
 from planner.task.planning.course import penalties
-from planner.task.planning.sweep import Sweep, sweep
+from planner.task.planning.sweep import FrontierSweep, sweep
 from planner.task.player import Player
 from planner.task.seams import Tables
 from planner.task.setup import PIECE_EPISODES
@@ -101,7 +101,8 @@ class ExpertIterationTask(OwnTask):
 
         def seek(rows: list[int], width: int, margins: NDArray, bound: tuple[float, float]) -> None:
             sweeps = [
-                Sweep(starts[i], seeds[i], width, margins[i], weights[i], pulls[i], bound) for i in rows
+                FrontierSweep(starts[i], seeds[i], width, margins[i], weights[i], pulls[i], bound)
+                for i in rows
             ]
             plans.update(zip(rows, sweep(_outlook(self.world), sweeps), strict=True))
 

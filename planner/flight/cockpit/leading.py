@@ -16,7 +16,7 @@ from planner.flight.piloted.aircraft import PITCHING, ROLLING, SLOWING, SPEEDING
 from planner.flight.piloted.columns import Leg
 from planner.flight.piloted.landing import TOUCHDOWN_ZONE_KM
 from planner.flight.piloted.pilot import command_on_leg, leg_now
-from planner.flight.piloted.steering import view_of
+from planner.flight.piloted.steering import over_ground
 
 SPEED, TURN, CLIMB = range(3)
 STEEPEST_DESCENT = 4.5
@@ -43,16 +43,16 @@ def lead(
     _look_ahead(state, lags[TURN], rates, ahead)
     # A turn onto the next leg must begin early, but a landing is given up only where the aircraft is.
     judged = state if state[c.LEG] == Leg.APPROACH.value else ahead
-    state[c.LEG] = leg_now(judged, view_of(judged), manoeuvre, runway_km)
+    state[c.LEG] = leg_now(judged, over_ground(judged), manoeuvre, runway_km)
     for rate in range(3):
         _look_ahead(state, lags[rate], rates, ahead)
         if rate == SPEED:
             ahead[s.SPEED] = wanted[SPEED]
-        change = command_on_leg(ahead, view_of(ahead), manoeuvre, kind, runway_km)[rate] - wanted[rate]
+        change = command_on_leg(ahead, over_ground(ahead), manoeuvre, kind, runway_km)[rate] - wanted[rate]
         wanted[rate] += within(
             change, -(SLOWING, ROLLING, PITCHING)[rate], (SPEEDING, ROLLING, PITCHING)[rate]
         )
-    most, past_threshold = kind[t.CLIMB_RATE], view_of(state).u
+    most, past_threshold = kind[t.CLIMB_RATE], over_ground(state).u
     if state[c.LEG] == Leg.APPROACH.value and past_threshold > 0 and state[s.HEIGHT] < FLOATING_KM:
         most = -FIRMEST_SINK * min(past_threshold / TOUCHDOWN_ZONE_KM, 1.0)
     wanted[CLIMB] = within(wanted[CLIMB], -STEEPEST_DESCENT, most)

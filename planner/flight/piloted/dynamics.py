@@ -29,7 +29,6 @@ from planner.flight.piloted.aircraft import (
     within,
 )
 from planner.flight.piloted.columns import Leg
-from planner.flight.piloted.inference import infer_styles
 from planner.flight.piloted.landing import crossing_height, has_landed, landing_margins, lands, wind_margins
 from planner.flight.piloted.pilot import (
     GUST_ALLOWANCE,
@@ -42,9 +41,8 @@ from planner.flight.piloted.pilot import (
     name_of,
 )
 from planner.flight.piloted.profile import distance_to_go
-from planner.flight.piloted.steering import downwind_line, exit_ahead, view_of
-from planner.flight.piloted.styles import Styles
-from planner.flight.piloted.suiting import suit
+from planner.flight.piloted.steering import downwind_line, exit_ahead, over_ground
+from planner.flight.piloted.styles import Styles, adapt_styles, infer_styles
 from planner.flight.runway import SPACINGS_KM
 from planner.flight.scenarios import EXIT_SHARE, THRESHOLD_KM
 from planner.flight.state import LONGEST_FLIGHT_S, Outcome
@@ -196,7 +194,7 @@ class PilotedDynamics:
         states[:, -len(c.TRAITS) :] = self.styles.of(scores)
         states[:, c.AIM] = np.interp(shares[:, 1], (0, 1), AIMS_KM)
         states[:, c.EXIT] = (shares[:, 2] - 0.5) * EXIT_SHARE * SECTOR_DEGREES
-        suit(states, self.kinds[states[:, c.TYPE].astype(int)], self.runway_km)
+        adapt_styles(states, self.kinds[states[:, c.TYPE].astype(int)], self.runway_km)
 
 
 def _cross_the_field(state: NDArray) -> None:
@@ -278,7 +276,7 @@ def fly_second(
 def _likeness(states: NDArray, actions: NDArray, afters: NDArray, factors: NDArray) -> None:
     for row in range(len(states)):
         before, after, action = states[row], afters[row], actions[row]
-        at, height = view_of(after), after[s.HEIGHT]
+        at, height = over_ground(after), after[s.HEIGHT]
         approaching = after[c.LEG] == Leg.APPROACH.value
         low = approaching or min(before[s.HEIGHT], height) < LOW_KM
         steering = COSTS.steering + COSTS.low_steering * low
@@ -303,7 +301,7 @@ def _observe_pilot(
     states: NDArray, kinds: NDArray, runway_km: float, scales: NDArray, features: NDArray
 ) -> None:
     for row in range(len(states)):
-        state, out, at = states[row], features[row, observation.FEATURES :], view_of(states[row])
+        state, out, at = states[row], features[row, observation.FEATURES :], over_ground(states[row])
         out[int(state[c.LEG])] = 1
         out, cruise = out[_LEGS:], kinds[int(state[c.TYPE]), t.CRUISE]
         if state[c.LEG] >= Leg.JOIN.value:

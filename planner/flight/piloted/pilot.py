@@ -20,17 +20,17 @@ from planner.flight.piloted.aircraft import STEEPEST_CLIMB, STEEPEST_DESCENT, st
 from planner.flight.piloted.columns import FIRST_CLIMB_KM, Leg
 from planner.flight.piloted.landing import HIGHEST_CROSSING_KM, TOUCHDOWN_ZONE_KM
 from planner.flight.piloted.profile import height_at, own_profile
-from planner.flight.piloted.restyling import Restyle, restyle
 from planner.flight.piloted.steering import (
     RESPONSE_S,
-    View,
+    OverGround,
     downwind_line,
     entry,
     joining_turn,
+    over_ground,
     own_turn,
     radius,
-    view_of,
 )
+from planner.flight.piloted.styles import Restyle, restyle
 
 
 class Steer(IntEnum):
@@ -93,7 +93,7 @@ def name_of(manoeuvre: NDArray) -> str:
 def adopt(state: NDArray, manoeuvre: NDArray, kind: NDArray) -> None:
     """Do what a manoeuvre does once, as it begins."""
     steer, leg = manoeuvre[0], state[c.LEG]
-    crossed = state[c.JOINS_BY] == Entry.CROSSING.value and view_of(state).v < -FAR_SIDE_KM
+    crossed = state[c.JOINS_BY] == Entry.CROSSING.value and over_ground(state).v < -FAR_SIDE_KM
     # An entry is flown once. One who gives it up, or comes round again, joins the downwind.
     if leg != Leg.JOIN.value or crossed or steer == Steer.GO_AROUND.value:
         state[c.JOINS_BY] = Entry.DOWNWIND.value
@@ -116,14 +116,14 @@ def command(
     state: NDArray, manoeuvre: NDArray, kind: NDArray, runway_km: float
 ) -> tuple[float, float, float]:
     """The airspeed, turn and climb for the next second in the air, as `aircraft.follow` takes them."""
-    at = view_of(state)
+    at = over_ground(state)
     state[c.LEG] = leg_now(state, at, manoeuvre, runway_km)
     return command_on_leg(state, at, manoeuvre, kind, runway_km)
 
 
 @inlined
 def command_on_leg(
-    state: NDArray, at: View, manoeuvre: NDArray, kind: NDArray, runway_km: float
+    state: NDArray, at: OverGround, manoeuvre: NDArray, kind: NDArray, runway_km: float
 ) -> tuple[float, float, float]:
     """The same, without moving on to another leg."""
     steer, pitch, power = manoeuvre[0], manoeuvre[1], manoeuvre[2]
@@ -148,7 +148,7 @@ def _holds_turn(manoeuvre: NDArray) -> bool:
 
 
 @inlined
-def leg_now(state: NDArray, at: View, manoeuvre: NDArray, runway_km: float) -> float:
+def leg_now(state: NDArray, at: OverGround, manoeuvre: NDArray, runway_km: float) -> float:
     leg, height = state[c.LEG], state[s.HEIGHT]
     off_downwind, joins_at = abs(at.v - downwind_line(state, at.u)), entry(state, runway_km)
     if leg == Leg.UPWIND.value:
@@ -184,7 +184,7 @@ def leg_now(state: NDArray, at: View, manoeuvre: NDArray, runway_km: float) -> f
 
 
 @inlined
-def _is_established(state: NDArray, at: View) -> bool:
+def _is_established(state: NDArray, at: OverGround) -> bool:
     """Whether a pilot who flies no downwind is now on their first leg, with room to land from it."""
     if state[s.HEIGHT] > height_at(state, abs(at.v) - at.u) + TOO_HIGH_KM:
         return False
@@ -195,7 +195,7 @@ def _is_established(state: NDArray, at: View) -> bool:
 
 
 @inlined
-def _goes_around_now(state: NDArray, at: View, runway_km: float) -> bool:
+def _goes_around_now(state: NDArray, at: OverGround, runway_km: float) -> bool:
     """For one who means to. They land after all if their flight has no time left for another circuit."""
     circuit_km = 2 * (runway_km + state[c.CROSSWIND_AT] + state[c.OFFSET] + state[c.BASE])
     seconds = state[s.ELAPSED] + 1000 * circuit_km / state[c.BASE_SPEED] + SPARE_S

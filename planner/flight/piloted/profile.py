@@ -11,7 +11,7 @@ from planner.flight.piloted import columns as c
 from planner.flight.piloted import types as t
 from planner.flight.piloted.aircraft import PITCHING, within
 from planner.flight.piloted.columns import FIRST_CLIMB_KM, SHORT_FINAL_KM, Leg
-from planner.flight.piloted.steering import View, downwind_line, joining_point, radius
+from planner.flight.piloted.steering import OverGround, downwind_line, joining_point, radius
 
 SETTLING_S, EASING_S = 4.0, 6.0
 """The time constants in which errors of height and of speed are flown out."""
@@ -26,7 +26,7 @@ CORNER = 2 - math.pi / 2
 
 
 @inlined
-def own_profile(state: NDArray, at: View, kind: NDArray, runway_km: float) -> tuple[float, float]:
+def own_profile(state: NDArray, at: OverGround, kind: NDArray, runway_km: float) -> tuple[float, float]:
     """Airspeed and climb, in m/s."""
     leg, height = state[c.LEG], state[s.HEIGHT]
     low = height < FIRST_CLIMB_KM
@@ -67,7 +67,7 @@ def _eased(state: NDArray, speed: float) -> float:
 
 
 @inlined
-def distance_to_go(state: NDArray, at: View, runway_km: float) -> float:
+def distance_to_go(state: NDArray, at: OverGround, runway_km: float) -> float:
     """In km to the threshold, along the pattern."""
     turn = radius(at, state[c.BASE_TURN])
     if state[c.LEG] == Leg.APPROACH.value:

@@ -35,7 +35,7 @@ EXIT_KM = RING_KM + 0.5
 _COS_EASING, _SIN_EASING = math.cos(EASING), math.sin(EASING)
 
 
-class View(NamedTuple):
+class OverGround(NamedTuple):
     """An aircraft over the ground."""
 
     u: float
@@ -48,17 +48,17 @@ class View(NamedTuple):
 
 
 @inlined
-def view_of(state: NDArray) -> View:
+def over_ground(state: NDArray) -> OverGround:
     (cos, sin), to_u, to_v = cos_sin(state[s.HEADING]), state[s.ALONG], state[s.ALONG] * state[s.SIDE]
     x = state[s.SPEED] * cos + state[s.WIND_X] + state[s.GUST_X]
     y = state[s.SPEED] * sin + state[s.WIND_Y] + state[s.GUST_Y]
     speed = max(math.sqrt(x * x + y * y), 1e-3)
     u, v = float(state[s.X] - state[s.THRESHOLD_X]) * to_u, float(state[s.Y]) * to_v
-    return View(u, v, x * to_u / speed, y * to_v / speed, speed / 1000)
+    return OverGround(u, v, x * to_u / speed, y * to_v / speed, speed / 1000)
 
 
 @inlined
-def radius(at: View, turn: float) -> float:
+def radius(at: OverGround, turn: float) -> float:
     return at.speed / math.radians(turn)
 
 
@@ -94,7 +94,7 @@ def joining_point(state: NDArray, runway_km: float) -> tuple[float, float, float
 
 
 @inlined
-def own_turn(state: NDArray, at: View, runway_km: float) -> float:
+def own_turn(state: NDArray, at: OverGround, runway_km: float) -> float:
     """In degrees a second toward the pattern side."""
     leg, ahead = state[c.LEG], at.speed * RESPONSE_S
     u, v, most = at.u + ahead * at.along, at.v + ahead * at.across, steepest_turn(state[s.SPEED])

@@ -143,7 +143,7 @@ class Airspace:
         flights, states, moves = (column[due] for column in playing[:3])
         if not self._shared:
             return Turn(flights, states, moves)
-        episodes, begun, scene = self._episodes[flights], states[:, s.ELAPSED] > 0, None
+        episodes, begun, picture = self._episodes[flights], states[:, s.ELAPSED] > 0, None
         must_begin = ~begun & (states[:, s.LATEST_START] == self.starts[flights, s.START_T])
         self._enter(flights[must_begin], states[must_begin])
         if self._lookout:
@@ -160,8 +160,8 @@ class Airspace:
                 seen.runway_used[begun & (self._eyesight.sees[flights] == NOTHING)] = -np.inf
             if self._recordings:
                 seen = seen._replace(runway_used=self._recorded_uses(flights, now[episodes]))
-            scene = self._lookout.see(seen, flights, states, self._world.dynamics, self._eyesight)
-            self._note_nearest(flights, moves, states, scene.seen.tracks)
+            picture = self._lookout.see(seen, flights, states, self._world.dynamics, self._eyesight)
+            self._note_nearest(flights, moves, states, picture.seen.tracks)
         else:
             used = self._sky.runway_used(flights, episodes, now[episodes])
             states[~begun, s.RUNWAY_USED] = used[~begun]
@@ -172,7 +172,7 @@ class Airspace:
         held[np.delete(in_line, firsts)] = True
         playing.states[due[held], s.START_T] += self._world.dynamics.seconds
         self._held_until[flights[held]] = playing.states[due[held], s.START_T]
-        return Turn(flights[~held], states[~held], moves[~held], scene)
+        return Turn(flights[~held], states[~held], moves[~held], picture)
 
     def _recorded_uses(self, flights: NDArray, times: NDArray) -> NDArray:
         """(batch,): when a recorded aircraft was last seen low over the runway, up to these `times`."""

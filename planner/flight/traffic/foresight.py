@@ -12,7 +12,7 @@ from planner.task.player import Player
 
 
 class Foresight:
-    """Puts the forecast of each turn's `Scene` into the world."""
+    """Puts the forecast of each turn's `TrafficPicture` into the world."""
 
     def __init__(self, world: FlightWorld, player: Player, lookout: Lookout | None) -> None:
         self._world, self._player, self._lookout = world, player, lookout

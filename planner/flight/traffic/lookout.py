@@ -22,7 +22,7 @@ from planner.flight.piloted import columns as c
 from planner.flight.piloted.aircraft import QUICKEST_TURN, STEEPEST_CLIMB, within
 from planner.flight.piloted.columns import Leg
 from planner.flight.piloted.dynamics import PilotedDynamics
-from planner.flight.piloted.steering import view_of
+from planner.flight.piloted.steering import over_ground
 from planner.flight.traffic.eyesight import Eyesight
 from planner.flight.traffic.sky import Sighting
 from planner.flight.view import BLIP, LEG, blips_of, look
@@ -42,7 +42,7 @@ GLANCE_S = 5
 _SHARED = [s.WIND_X, s.WIND_Y, s.THRESHOLD_X, s.ALONG, s.SIDE, s.PATTERN_EXCESS, s.RUNWAY_USED, s.RUNWAY_GAP]
 
 
-class Scene(NamedTuple):
+class TrafficPicture(NamedTuple):
     """What the flights of a turn have made of their `Sighting`."""
 
     seen: Sighting
@@ -66,7 +66,7 @@ class Lookout:
         states: NDArray,
         dynamics: Dynamics,
         eyesight: Eyesight | None = None,
-    ) -> Scene:
+    ) -> TrafficPicture:
         """Fill in what the `states` of these `flights` see now. Without an `eyesight`, that is everybody."""
         seen, beside = _by_runway(seen, states)
         others = _in_sight(seen, flights, seen.own_episodes)
@@ -80,20 +80,20 @@ class Lookout:
         shadows = self._shadows(seen.pasts, beside)
         owns, blips = blips_of(states, self.pilots.runway_km, dynamics), self._blips(shadows)
         look(states, owns, others, blips[:, np.newaxis], np.zeros(len(states), int))
-        return Scene(seen, shadows, others)
+        return TrafficPicture(seen, shadows, others)
 
-    def forecast(self, scene: Scene, seats: NDArray, policy: Evaluate | None) -> Forecast:
+    def forecast(self, picture: TrafficPicture, seats: NDArray, policy: Evaluate | None) -> Forecast:
         """For the flights in these `seats`. The aircraft in other skies are left out of it.
 
         Without a `policy` that flies our `pilots`, the others are expected to give way to nobody.
         """
-        seen, shadows, others = scene
+        seen, shadows, others = picture
         rows = np.flatnonzero(np.isin(seen.episodes, seen.own_episodes[seats[seats > 0] - 1]))
         paths = np.zeros((len(shadows), len(FUTURES), HORIZON_S + 1, 3), np.float32)
         paths[rows] = np.nan
         paths[rows, :, 0] = seen.pasts[rows, -1:]
         blips, landings = self._fly_together(
-            scene, rows, None if self.recorded else policy, paths[:, EXPECTED]
+            picture, rows, None if self.recorded else policy, paths[:, EXPECTED]
         )
 
         # One that has just taken off is expected to leave, so its other future is to fly a circuit.
@@ -121,12 +121,14 @@ class Lookout:
         return shadows
 
     def _fly_together(
-        self, scene: Scene, rows: NDArray, policy: Evaluate | None, paths: NDArray
+        self, picture: TrafficPicture, rows: NDArray, policy: Evaluate | None, paths: NDArray
     ) -> tuple[NDArray, NDArray]:
         """Fill in these `rows` of the expected `paths` (seen, T, 3). Returns blips and landings."""
-        states, landings = scene.shadows[rows], np.full(len(paths), np.inf)
+        states, landings = picture.shadows[rows], np.full(len(paths), np.inf)
         blips = np.full((len(paths), HORIZON_S // BLIP_S + 1, len(BLIP)), np.nan, np.float32)
-        others = _in_sight(scene.seen._replace(tracks=np.arange(len(paths))), rows, scene.seen.episodes[rows])
+        others = _in_sight(
+            picture.seen._replace(tracks=np.arange(len(paths))), rows, picture.seen.episodes[rows]
+        )
         states[:, s.SEAT] = np.arange(len(rows)) + 1
         for moment, second in enumerate(range(0, HORIZON_S + 1, BLIP_S)):
             blips[rows, moment] = owns = self._blips(states)
@@ -244,7 +246,7 @@ def _infer_motion(past: NDArray, span: int, climb_span: int, state: NDArray) -> 
 @inlined
 def _infer_goal(state: NDArray, runway_km: float) -> None:
     """It means to land, unless it is climbing out or flying away. Then it leaves straight ahead."""
-    at, climbing = view_of(state), state[s.CLIMB] > 1
+    at, climbing = over_ground(state), state[s.CLIMB] > 1
     beyond = at.u - within(at.u, 0.0, runway_km)
     low = state[s.HEIGHT] < PATTERN_CEILING_KM + state[s.PATTERN_EXCESS]
     in_pattern = math.hypot(beyond, at.v) < PATTERN_REACH_KM and at.v > -LINED_UP_KM and low
@@ -266,7 +268,7 @@ def _infer_goal(state: NDArray, runway_km: float) -> None:
 def _mark_progress(states: NDArray) -> None:
     """A shadow has no monitors, so its leg tells how many of the pattern's obligations it has left."""
     for state in states:
-        at, leg = view_of(state), state[c.LEG]
+        at, leg = over_ground(state), state[c.LEG]
         state[s.TRACK] = math.degrees(math.atan2(at.across, at.along))
         if not state[s.ARRIVING]:
             left = 1.7 if leg <= Leg.UPWIND.value else 0.6

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.compiled import compiled
-from planner.flight.separation import FAR_APART, REMEMBERED_S, WELL_CLEAR, Track
+from planner.flight.separation import FAR_APART, REMEMBERED_S, Track, separation_at
 from planner.flight.state import LONGEST_FLIGHT_S
 
 _SAMPLES = REMEMBERED_S + LONGEST_FLIGHT_S + 1
@@ -199,7 +199,6 @@ def _separate(
                 here = paths[own[row], min(starts[row] + second - began[own[row]], _SAMPLES)]
                 there = paths[other, min(max(starts[row] + second - began[other], -1), _SAMPLES)]
                 x, y = float(here[0]) - there[0], float(here[1]) - there[1]
-                beside, above = np.sqrt(x * x + y * y), abs(float(here[2]) - there[2])
-                separation = max(beside / WELL_CLEAR[0], above / WELL_CLEAR[1])
+                separation = separation_at(x, y, float(here[2]) - there[2])
                 if separation < nearest[row, second]:  # never for NaN
                     nearest[row, second] = separation

@@ -18,9 +18,9 @@ from planner.task.optimising.drafts import Drafts, resampled
 from planner.task.optimising.refining import Refiner
 from planner.task.own import OwnWorld
 from planner.task.planning.course import penalties
-from planner.task.planning.plan import NO_SCRIPT, Plan, Rehearsal
+from planner.task.planning.plan import NO_SCRIPT, Plan, Rollout
 from planner.task.planning.planner import Reasoning
-from planner.task.planning.sweep import BRANCHES, Sweep
+from planner.task.planning.sweep import BRANCHES, FrontierSweep
 
 FIRST_WIDTH, LAST_WIDTH, LAST_RESORT = 32, 512, 2048
 """Of the sweeps: with an effort of 1, the last for a better plan and the last for a lawful one."""
@@ -87,7 +87,7 @@ class Improver:
             # To play a hopeless policy out would take longer than to find the goal.
             self._offer((yield self._sweep(width, number)))
         if not self._merit:
-            self._offer((yield Rehearsal(self._start, NO_SCRIPT)))
+            self._offer((yield Rollout(self._start, NO_SCRIPT)))
         if self._space.is_continuous and not self._is_done:
             self._mend(self._next_draft())
         while not self._is_done and width <= self._effort * (LAST_RESORT if self._seeking else LAST_WIDTH):
@@ -205,7 +205,7 @@ class Improver:
                 return self._offer(self._world.follow(self._start, draft.script))
             floors[raised] = np.minimum(share * margins[raised].min(), self._ceilings[raised])
             ones, seed = np.ones(len(floors)), int(self._rng.integers(2**63))
-            self._offer((yield Sweep(self._start, seed, width, floors, ones, ones, (0, np.inf))))
+            self._offer((yield FrontierSweep(self._start, seed, width, floors, ones, ones, (0, np.inf))))
 
     def _demand(self) -> tuple[float, tuple[float, float]]:
         """Of the next sweep: the margin by which a rule counts as kept, and the penalty and price to beat."""
@@ -222,7 +222,7 @@ class Improver:
             return min(self._least + max(self._more, 5 * SLIGHT * self._least), self._margin), (0, np.inf)
         return self._margin, (0, self.plan.prices.sum() * (1 - 1e-9))
 
-    def _sweep(self, width: int, number: int) -> Sweep:
+    def _sweep(self, width: int, number: int) -> FrontierSweep:
         weights, (floors, bound) = penalties(self._world.rules) * self._open, self._demand()
         horizon, continuous = self._horizon(width), self._space.is_continuous
         moves = horizon
@@ -233,7 +233,9 @@ class Improver:
         width = math.ceil(width * min(1, 2 * DECISIONS / moves)) if continuous else width
         self.simulations += width
         seed = int(self._rng.integers(2**63))
-        return Sweep(self._start, seed, width, floors, weights, 1.0 * self._open, bound, hold, horizon)
+        return FrontierSweep(
+            self._start, seed, width, floors, weights, 1.0 * self._open, bound, hold, horizon
+        )
 
     def _horizon(self, width: int) -> int:
         far = FIRST_HORIZON * width // FIRST_WIDTH

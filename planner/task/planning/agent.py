@@ -15,7 +15,7 @@ from planner.task.planning.concessions import Concession
 from planner.task.planning.course import Course, Outlook
 from planner.task.planning.plan import POLICY, Plan
 from planner.task.planning.planner import TOLERATED, Planner, serve
-from planner.task.planning.witness import Witness
+from planner.task.planning.recorder import TreeRecorder
 
 USUAL_SIMULATIONS = 50
 """The planner's effort is in proportion to the simulations, and is 1 at this many."""
@@ -86,8 +86,8 @@ class PlanningAgent:
     def decide(self, turn: Turn) -> Decision:
         outdated = self._outdated(turn)
         outlook = Outlook(self._course, *self._foresight(outdated))
-        witness = Witness(outlook) if self._watch else None
-        self._plan_again(outdated, outlook._replace(world=witness) if witness else outlook)
+        recorder = TreeRecorder(outlook) if self._watch else None
+        self._plan_again(outdated, outlook._replace(world=recorder) if recorder else outlook)
 
         under_way = [self._progress[row] for row in turn.rows.tolist()]
         actions, orders, changed = np.empty(len(under_way), int), [], []
@@ -104,9 +104,9 @@ class PlanningAgent:
                 if favourite != actions[index]:
                     override = Override(int(turn.moves[index]), favourite, under_way[index].planner.cause)
                     under_way[index].overrides.append(override)
-        if witness and self._watch:
+        if recorder and self._watch:
             for row, move in zip(turn.rows.tolist(), turn.moves.tolist(), strict=True):
-                self._watch(witness.tree(row, move, self.plan(row)))
+                self._watch(recorder.tree(row, move, self.plan(row)))
         policies = (actions[:, np.newaxis] == np.arange(self._actions)).astype(np.float32)
         return Decision(np.array(orders), policies, np.zeros(len(actions)))
 

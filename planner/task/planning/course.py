@@ -42,7 +42,7 @@ class Course(Protocol):
 
     @property
     def horizon(self) -> float:
-        """The moves after which the policy's value may stand for the rest of a playout, or infinity."""
+        """The moves after which the policy's value may stand for the rest of a rollout, or infinity."""
 
     @property
     def breach_price(self) -> float:

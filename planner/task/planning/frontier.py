@@ -10,7 +10,7 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from models.compiled import compiled, inlined
+from models.compiled import RANDOM_STRIDE, compiled, inlined, scrambled
 from planner.stl.guide import Standing
 from planner.task.planning.course import chances
 
@@ -19,7 +19,6 @@ FINEST_CELL, GRIDS = 0.25, 5
 
 _INDEX_BITS, _RANK_BITS = 24, 24
 _INDEX = 2**_INDEX_BITS - 1
-_GOLDEN, _STIR, _SHAKE = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 
 
 class Judged(NamedTuple):
@@ -61,7 +60,7 @@ def judge(
 ) -> Judged:
     """Weigh new states by the arrays of their sweeps, whose `bounds` (sweeps, 2) fall in place.
 
-    `margins`, `penalties` and `pulls` are (sweeps, R), and mean what they do in a `Sweep`.
+    `margins`, `penalties` and `pulls` are (sweeps, R), and mean what they do in a `FrontierSweep`.
     """
     size, winners = len(owners), np.full(len(bounds), -1)
     found = np.empty(size, int), np.empty(size, np.uint64), np.empty(size), np.empty(size)
@@ -163,10 +162,10 @@ def _judge(
     count = 0
     for row in range(len(owners)):
         owner, penalty, distance, lost = owners[row], 0.0, 0.0, 0
-        stage = _mixed(np.float64(marks[row]).view(np.uint64))
+        stage = scrambled(np.float64(marks[row]).view(np.uint64))
         for rule in range(all_margins.shape[1]):
             if not all_margins[row, rule] >= margins[owner, rule]:
-                penalty, stage = penalty + penalties[owner, rule], _mixed(stage + uint64(rule + 1))
+                penalty, stage = penalty + penalties[owner, rule], scrambled(stage + uint64(rule + 1))
                 lost += penalties[owner, rule] > 0
             distance += pulls[owner, rule] * all_distances[row, rule]
         if penalty > bounds[owner, 0] or (penalty == bounds[owner, 0] and prices[row] >= bounds[owner, 1]):
@@ -213,8 +212,10 @@ def _queue(
             for grid in range(GRIDS):
                 cell = (hashes[row] >> uint64(16)) + uint64(grid)
                 for axis in range(places.shape[1]):
-                    cell = (cell ^ cell >> uint64(29)) * _GOLDEN + uint64(np.int64(corner[1, axis]) >> grid)
-                if not _claim(cells, room, _mixed(cell) | uint64(1)):
+                    cell = (cell ^ cell >> uint64(29)) * RANDOM_STRIDE + uint64(
+                        np.int64(corner[1, axis]) >> grid
+                    )
+                if not _claim(cells, room, scrambled(cell) | uint64(1)):
                     break
                 queues[stages[row], grid] += paces[stages[row]]
                 turns[row] = queues[stages[row], grid]
@@ -235,13 +236,5 @@ def _claim(cells: NDArray, room: int, cell: int) -> bool:
 
 @inlined
 def _uniform(seeds: NDArray, owner: int) -> float:
-    seeds[owner] += _GOLDEN
-    return (_mixed(seeds[owner]) >> uint64(11)) / 2.0**53
-
-
-@inlined
-def _mixed(bits: int) -> int:
-    """SplitMix64's finaliser."""
-    bits = (bits ^ bits >> uint64(30)) * _STIR
-    bits = (bits ^ bits >> uint64(27)) * _SHAKE
-    return bits ^ bits >> uint64(31)
+    seeds[owner] += RANDOM_STRIDE
+    return (scrambled(seeds[owner]) >> uint64(11)) / 2.0**53

@@ -70,7 +70,7 @@ class Plan(NamedTuple):
         return Plan._make([*(each[moves:] for each in by_move), *self[len(by_move) :]])
 
 
-class Rehearsal(NamedTuple):
+class Rollout(NamedTuple):
     """A request to play `script` from `start`. The policy takes over where it ends, or is illegal."""
 
     start: NDArray
@@ -91,7 +91,7 @@ class Move(NamedTuple):
     discounts: NDArray
 
 
-class Playout:
+class RolloutBatch:
     """Scripts (batch, M) played from `starts` (batch, S).
 
     One misses its goal if it has no legal action, or has spent more than its own of `budgets` (batch,).
@@ -161,27 +161,27 @@ class Playout:
         return margins, standing.distances
 
 
-def rehearse(outlook: Outlook, requests: Sequence[Rehearsal]) -> list[Plan]:
+def roll_out(outlook: Outlook, requests: Sequence[Rollout]) -> list[Plan]:
     """The plan that each request leads to."""
     starts, rules = np.array([request.start for request in requests]), outlook.course.rules
     horizons = np.array([request.horizon for request in requests])
-    playout = Playout(outlook, starts, padded([request.script for request in requests]), horizons)
+    rollout = RolloutBatch(outlook, starts, padded([request.script for request in requests]), horizons)
     rows, blank = np.arange(len(starts)), np.zeros(len(starts), int)
-    log = zip(Move(rows, starts, *[blank] * 5), *playout.moves(), strict=True)
+    log = zip(Move(rows, starts, *[blank] * 5), *rollout.moves(), strict=True)
     owners, *columns = map(np.concatenate, log)
     order, ends = owners.argsort(kind="stable"), np.bincount(owners).cumsum().tolist()
     states, *by_move = (column[order] for column in columns)
     spans = [slice(first + 1, end) for first, end in pairwise([0, *ends])]
-    margins, distances = playout.ending()
+    margins, distances = rollout.ending()
     broken = ((margins < 0) @ penalties(rules)).tolist()
-    risks = (playout.risks - outlook.course.risk(starts)).tolist()
+    risks = (rollout.risks - outlook.course.risk(starts)).tolist()
     totals = zip(
         margins,
         distances,
         broken,
         thinness(rules, margins).tolist(),
         risks,
-        playout.rests().tolist(),
+        rollout.rests().tolist(),
         strict=True,
     )
     return [

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from planner.task.planning.concessions import Concession, Why
 from planner.task.planning.course import Course, Outlook, penalties
-from planner.task.planning.plan import NO_SCRIPT, Plan, Rehearsal, rehearse
-from planner.task.planning.sweep import Sweep, sweep
+from planner.task.planning.plan import NO_SCRIPT, Plan, Rollout, roll_out
+from planner.task.planning.sweep import FrontierSweep, sweep
 from planner.task.planning.variation import Variation, vary
 
 WIDTHS = (32, 64, 192, 512)
@@ -42,8 +42,8 @@ TOLERATED, ALARMING = 0.12, 0.25
 """A risk below the first is not worth a search. One above the second is searched again at every move."""
 
 Result = TypeVar("Result")
-Reasoning = Generator[Rehearsal | Sweep | Variation, Any, Result]
-_SERVERS: dict[type, Callable] = {Rehearsal: rehearse, Variation: vary, Sweep: sweep}
+Reasoning = Generator[Rollout | FrontierSweep | Variation, Any, Result]
+_SERVERS: dict[type, Callable] = {Rollout: roll_out, Variation: vary, FrontierSweep: sweep}
 
 
 class Planner:
@@ -56,7 +56,7 @@ class Planner:
         self._requests, self._pulls = 0, np.zeros(len(course.rules))
         self._moves_astray, self._accepted_risk, self._has_mended = 0, 0.0, False
         self.simulations = 0
-        """The lines that have been tried: each playout is one, and so is each state of a sweep's frontier."""
+        """The lines that have been tried: each rollout is one, and so is each state of a sweep's frontier."""
         self.cause: str | None = None
         """The rule for which the plan was last changed; or None, if that was to lessen a risk."""
         self._conceded: dict[int, Concession] = {}
@@ -71,16 +71,16 @@ class Planner:
 
     def begin(self, start: NDArray) -> Reasoning[None]:
         """Plan from any state (S,). Where the policy keeps the rules, that takes one rollout."""
-        self.plan = yield from self._played_out(start, NO_SCRIPT, self._course.first_horizon(start))
+        self.plan = yield from self._rolled_out(start, NO_SCRIPT, self._course.first_horizon(start))
         if self.plan.rest and any(not rule.rank for rule in self._course.rules):
-            whole = yield from self._played_out(start, NO_SCRIPT)  # the value knows nothing of a user's rules
+            whole = yield from self._rolled_out(start, NO_SCRIPT)  # the value knows nothing of a user's rules
             if self._breaks_lasting_rule(whole) or whole.thinness > CHEAP:
                 self.plan = whole
         if not self.plan.penalty and self.plan.thinness <= CHEAP and self.plan.risk <= TOLERATED:
             return
         yield from self._lessen_risk()
         if self.plan.penalty and self.plan.rest:
-            self.plan = yield from self._played_out(start, self.plan.script)
+            self.plan = yield from self._rolled_out(start, self.plan.script)
         lawful = self.plan
         fair_price = CHEAP + (0 if self.plan.broken[0] else self._price_of_moves())
         if self.plan.penalty:
@@ -96,9 +96,9 @@ class Planner:
         # What was done for a rule may matter until the end.
         is_far_sighted = self._has_mended or (old.penalty and self._breaks_lasting_rule(old))
         horizon = math.inf if is_far_sighted else self._course.horizon
-        self.plan = plan = yield from self._played_out(state, old.script, horizon)
+        self.plan = plan = yield from self._rolled_out(state, old.script, horizon)
         if old.departs:  # the trouble may have passed
-            alone = yield from self._played_out(state, NO_SCRIPT, horizon)
+            alone = yield from self._rolled_out(state, NO_SCRIPT, horizon)
             as_lawful = alone.penalty <= plan.penalty and alone.thinness <= max(plan.thinness, CHEAP)
             self.plan = alone if as_lawful and alone.risk <= max(plan.risk, TOLERATED) else plan
         yield from self._lessen_risk()
@@ -132,7 +132,7 @@ class Planner:
         self._blame(weights)
         self._has_mended |= self._breaks_lasting_rule(self.plan)
         if self.plan.rest:
-            self.plan = yield from self._played_out(self.plan.states[0], self.plan.script)
+            self.plan = yield from self._rolled_out(self.plan.states[0], self.plan.script)
         self.plan = yield from self._mended(self.plan, ANY_PRICE * weights)
         yield from self._seek(weights, MENDING_WIDTHS if spoilt.any() else MENDING_WIDTHS[:1])
         for rule in np.flatnonzero(self.plan.broken * weights).tolist():
@@ -158,7 +158,7 @@ class Planner:
             yield from self._find_conflicts(rule, weights)
 
     def _seek(self, weights: NDArray, widths: Sequence[int]) -> Reasoning[None]:
-        """Sweep ever wider for a plan that keeps the rules that have `weights`."""
+        """FrontierSweep ever wider for a plan that keeps the rules that have `weights`."""
         for width in widths:
             if not (penalty := self.plan.broken @ weights):
                 return
@@ -238,15 +238,17 @@ class Planner:
     def _concede(self, rule: int, why: Why, conflicts: tuple[str, ...] = ()) -> None:
         self._conceded[rule] = Concession(self._course.rules[rule].name, why, conflicts)
 
-    def _sweep(self, width: int, weights: NDArray, pulls: NDArray, bound: tuple[float, float]) -> Sweep:
+    def _sweep(
+        self, width: int, weights: NDArray, pulls: NDArray, bound: tuple[float, float]
+    ) -> FrontierSweep:
         self.simulations += self._scaled(width)
         start, seed = self.plan.states[0], self._next_seed()
-        return Sweep(start, seed, self._scaled(width), 0.0, weights, pulls, bound, branches=BRANCHES)
+        return FrontierSweep(start, seed, self._scaled(width), 0.0, weights, pulls, bound, branches=BRANCHES)
 
-    def _played_out(self, start: NDArray, script: NDArray, horizon: float = math.inf) -> Reasoning[Plan]:
+    def _rolled_out(self, start: NDArray, script: NDArray, horizon: float = math.inf) -> Reasoning[Plan]:
         self.simulations += 1
-        plan = yield Rehearsal(start, script, horizon)
-        return plan if plan.rest < DOUBTFUL else (yield Rehearsal(start, script))
+        plan = yield Rollout(start, script, horizon)
+        return plan if plan.rest < DOUBTFUL else (yield Rollout(start, script))
 
     def _variation(self, plan: Plan, worths: NDArray, count: int, lessens_risk: bool = False) -> Variation:
         self.simulations += self._scaled(count)

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from planner.task.planning import frontier
 from planner.task.planning.course import Outlook
-from planner.task.planning.plan import POLICY, Plan, Rehearsal, prices_of, rehearse
+from planner.task.planning.plan import POLICY, Plan, Rollout, prices_of, roll_out
 
 BRANCHES = 6
 MOST_STATES = 2**12
 """In one step of the world, unless one sweep alone needs more. Larger batches outgrow the cache."""
 
 
-class Sweep(NamedTuple):
+class FrontierSweep(NamedTuple):
     """A request for the best plan from `start` that costs less than `bound`."""
 
     start: NDArray
@@ -42,23 +42,23 @@ class Sweep(NamedTuple):
     """The actions that each state of a full frontier tries."""
 
 
-def sweep(outlook: Outlook, requests: Sequence[Sweep]) -> list[Plan | None]:
+def sweep(outlook: Outlook, requests: Sequence[FrontierSweep]) -> list[Plan | None]:
     """The plan that each request finds, if any."""
     if not requests:
         return []
     batches = np.cumsum([request.width * request.branches for request in requests]) // MOST_STATES
     batches = batches + (batches[-1] + 1) * np.array([request.hold for request in requests])
-    found: dict[int, Rehearsal] = {}
+    found: dict[int, Rollout] = {}
     for batch in np.unique(batches):
         indices = np.flatnonzero(batches == batch).tolist()
         for index, script in zip(indices, _scripts(outlook, [requests[i] for i in indices]), strict=True):
             if len(script):
-                found[index] = Rehearsal(requests[index].start, script)
-    plans = dict(zip(found, rehearse(outlook, list(found.values())), strict=True)) if found else {}
+                found[index] = Rollout(requests[index].start, script)
+    plans = dict(zip(found, roll_out(outlook, list(found.values())), strict=True)) if found else {}
     return [plans.get(index) for index in range(len(requests))]
 
 
-def _scripts(outlook: Outlook, requests: Sequence[Sweep]) -> list[NDArray]:
+def _scripts(outlook: Outlook, requests: Sequence[FrontierSweep]) -> list[NDArray]:
     """The `requests` must all have the same `hold`."""
     even = (each._replace(margin=np.full(len(each.penalties), each.margin, float)) for each in requests)
     states, seeds, widths, floors, penalties, pulls, bounds, (hold, *_), horizons, branches = map(

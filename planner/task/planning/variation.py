@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from planner.task.planning.course import Course, Outlook, chances, thinness
-from planner.task.planning.plan import POLICY, Plan, Playout, Rehearsal, padded, rehearse
+from planner.task.planning.plan import POLICY, Plan, Rollout, RolloutBatch, padded, roll_out
 
 LONGEST_EDIT = 4
 """In moves, unless it hands them back to the policy."""
@@ -54,13 +54,13 @@ def vary(outlook: Outlook, requests: Sequence[Variation]) -> list[Plan | None]:
     # An edit is dropped once it costs more than the plan does, with all that the plan's misses are worth.
     ceilings = np.repeat([r.plan.price + r.plan.broken @ r.worths for r in requests], list(map(len, edits)))
     horizons = np.array([plan.horizon - edit.first for plan, edit in tried])
-    playout = Playout(outlook, starts, scripts, horizons, ceilings - spent)
-    deque(playout.moves(), maxlen=0)
-    (margins, distances), end = playout.ending(), 0
-    prices = spent + playout.prices + playout.rests() + thinness(outlook.course.rules, margins)
+    rollout = RolloutBatch(outlook, starts, scripts, horizons, ceilings - spent)
+    deque(rollout.moves(), maxlen=0)
+    (margins, distances), end = rollout.ending(), 0
+    prices = spent + rollout.prices + rollout.rests() + thinness(outlook.course.rules, margins)
 
-    risks = playout.risks
-    finalists: list[tuple[int, Rehearsal]] = []
+    risks = rollout.risks
+    finalists: list[tuple[int, Rollout]] = []
     for index, (request, own) in enumerate(zip(requests, edits, strict=True)):
         plan, rows, end = request.plan, slice(end, end + len(own)), end + len(own)
         gains = _gains(outlook.course, request, prices[rows], margins[rows], distances[rows])
@@ -68,13 +68,13 @@ def vary(outlook: Outlook, requests: Sequence[Variation]) -> list[Plan | None]:
             gains *= risks[rows] - outlook.course.risk(plan.states[:1]) < LESS_RISK * plan.risk
         better = [own[row] for row in np.argsort(-gains, kind="stable")[: (gains > 1e-6).sum()]]
         finalists += [
-            (index, Rehearsal(plan.states[0], script, plan.horizon))
+            (index, Rollout(plan.states[0], script, plan.horizon))
             for script in _combined(plan.script, better)
         ]
 
     best: list[Plan | None] = [None] * len(requests)
     most = np.zeros(len(requests))
-    plans = rehearse(outlook, [rehearsal for _, rehearsal in finalists]) if finalists else []
+    plans = roll_out(outlook, [rollout for _, rollout in finalists]) if finalists else []
     for (index, _), plan in zip(finalists, plans, strict=True):
         [gain] = _gains(outlook.course, requests[index], plan.price, plan.margins, plan.distances)
         is_safer = plan.risk < LESS_RISK * requests[index].plan.risk

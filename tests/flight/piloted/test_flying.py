@@ -12,7 +12,7 @@ from planner.flight.dynamics import advance
 from planner.flight.piloted import columns as c
 from planner.flight.piloted.landing import has_landed
 from planner.flight.piloted.pilot import MANOEUVRES, Pitch, Power, Steer
-from planner.flight.piloted.restyling import Restyle
+from planner.flight.piloted.styles import Restyle
 from planner.flight.scenarios import circuit_scenarios, random_scenarios
 from planner.units import KNOT
 from tests.flight.flying import arrival, departure

@@ -20,7 +20,7 @@ class _Edge(NamedTuple):
     discount: float
 
 
-class Witness:
+class TreeRecorder:
     """A `World` that remembers each step."""
 
     def __init__(self, outlook: Outlook) -> None:
