@@ -74,7 +74,10 @@ class Built:
 
 
 class Builder:
-    """Has a method for each rule of the grammar, which takes the rule's tree and its children."""
+    """Builds the formulas of one text.
+
+    For each rule of `grammar.lark` it has a method of that name, which takes the tree and its children.
+    """
 
     def __init__(
         self,
@@ -89,8 +92,10 @@ class Builder:
             for name, value in constants.items()
         }
         self.used: set[str] = set()
-        self.first_uses: dict[str, str] = {}
+        """Those of the `names` that a statement has used."""
         self.words_used: dict[str, Token] = {}
+        """The first use of each of the vocabulary's definitions. The next three are as in a `RuleSet`."""
+        self.first_uses: dict[str, str] = {}
         self.words_by_signal: dict[str, str] = {}
         self.measured: set[str] = set()
         self._nesting = 0
@@ -147,17 +152,18 @@ class Builder:
             raise self.source.error(tree, cause)
         name = argument[1:-1] if isinstance(argument, Token) else argument.children[0]
         signal = self._ask(argument, self.vocabulary.lookups[str(function)], str(name))
-        return self._read(
-            tree, str(function), Formula(Op.SIGNAL, signal=signal, text=self.source.quote(tree))
-        )
+        formula = Formula(Op.SIGNAL, signal=signal, text=self.source.quote(tree))
+        return self._read(tree, str(function), formula)
 
     def _ask(self, place: Token | Tree, word: Callable[..., Any], *arguments: str) -> Any:
+        """Call a word of the vocabulary, and blame `place` if it refuses."""
         try:
             return word(*arguments)
         except InputError as error:
             raise self.source.error(place, str(error)) from None
 
     def _read(self, tree: Tree, name: str, formula: Formula) -> Built:
+        """Note that the text reads the signals of `formula` here, under this `name`."""
         for signal in sorted(formula.signals - self.first_uses.keys()):
             self.first_uses[signal] = self.source.place(tree.meta.start_pos)
         return self._predefined(name, formula)
@@ -244,14 +250,10 @@ class Builder:
         return self._node(tree, _OPERATORS[str(word)], self.build(operand), interval=seconds)
 
     def _until(self, tree: Tree, left: Tree, interval: Tree | None, right: Tree) -> Built:
-        return self._node(
-            tree, Op.UNTIL, self.build(left), self.build(right), interval=self._seconds(interval)
-        )
+        p, q = self.build(left), self.build(right)
+        return self._node(tree, Op[tree.data.upper()], p, q, interval=self._seconds(interval))
 
-    def _since(self, tree: Tree, left: Tree, interval: Tree | None, right: Tree) -> Built:
-        return self._node(
-            tree, Op.SINCE, self.build(left), self.build(right), interval=self._seconds(interval)
-        )
+    _since = _until
 
     def _unless(self, tree: Tree, left: Tree, interval: Tree | None, right: Tree) -> Built:
         p, seconds, q = self.build(left), self._seconds(interval), self.build(right)
@@ -318,6 +320,7 @@ class Builder:
         return known.pop() if len(known) == 1 else None
 
     def _check_alike(self, tree: Tree, a: Built, b: Built) -> None:
+        """Refuse to add or compare different dimensions, if a unit is written on either side."""
         if not (a.unit or b.unit):
             return
         self.measured |= a.formula.signals | b.formula.signals

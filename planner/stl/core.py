@@ -60,7 +60,11 @@ class Op(Enum):
 
 
 FUTURE = frozenset({Op.ALWAYS, Op.EVENTUALLY, Op.UNTIL, Op.NEXT, Op.STRONG_NEXT})
-TEMPORAL = FUTURE | {Op.HISTORICALLY, Op.ONCE, Op.SINCE, Op.PREVIOUS, Op.STRONG_PREVIOUS}
+PAST = frozenset({Op.HISTORICALLY, Op.ONCE, Op.SINCE, Op.PREVIOUS, Op.STRONG_PREVIOUS})
+TEMPORAL = FUTURE | PAST
+UNIVERSAL = frozenset({Op.ALWAYS, Op.HISTORICALLY, Op.NEXT, Op.PREVIOUS})
+"""The temporal operators that ask something of every sample in their window, and so hold if it is empty."""
+_STEPS = frozenset({Op.NEXT, Op.STRONG_NEXT, Op.PREVIOUS, Op.STRONG_PREVIOUS})
 LOGICAL = TEMPORAL | {Op.NOT, Op.AND, Op.OR}
 """The operators on formulas. All others make numbers, or compare them."""
 
@@ -107,14 +111,14 @@ class Node:
         return self.op in FUTURE or any(operand.looks_ahead for operand in self.operands)
 
     def window(self, dt: float) -> tuple[int, int | None]:
-        """The first and last sample in the interval, counted from now, at `dt` seconds a sample.
+        """The first and last sample that the operator sees, counted from now, at `dt` seconds a sample.
 
         The last is None if the interval has no end, and less than the first if no sample falls inside.
         """
         if not 0 < dt < math.inf:
             raise InputError(f"the sampling period must be a positive number of seconds, not {dt}")
         if self.interval is None:
-            return 0, None
+            return (1, 1) if self.op in _STEPS else (0, None)
         first, last = (min(seconds / dt, _LONGEST) for seconds in self.interval)
         endless = self.interval[1] == math.inf
         return math.ceil(first * (1 - _ROUNDING)), None if endless else math.floor(last * (1 + _ROUNDING))

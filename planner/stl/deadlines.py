@@ -29,9 +29,10 @@ def looking_back(terms: Terms, term: Term) -> Term:
 
 
 class _Trade:
-    """Rewrites terms without windows. `asked` is true where the term in hand would settle the rule.
+    """Rewrites terms so that their future operators have no windows.
 
-    Any such sample will do. So a window may be timed from whichever suits it, as the past can tell.
+    Each method takes `asked`, which is true at the samples where the term in hand would settle the rule.
+    Any one of those samples will do. So the new term need only check that one lies far enough in the past.
     """
 
     def __init__(self, terms: Terms) -> None:

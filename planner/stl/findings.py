@@ -60,9 +60,9 @@ def condition_of(rule: Formula) -> Formula:
     if rule.op in _SOME_SAMPLE:
         inner = condition_of(rule.operands[0])
         sees_now = rule.op in (Op.ALWAYS, Op.HISTORICALLY) and not (rule.interval and rule.interval[0])
-        return (
-            TRUE if inner is TRUE and sees_now else replace(rule, op=_SOME_SAMPLE[rule.op], operands=(inner,))
-        )
+        if inner is TRUE and sees_now:
+            return TRUE
+        return replace(rule, op=_SOME_SAMPLE[rule.op], operands=(inner,))
     if rule.op is Op.NOT and rule.operands[0].op is Op.EVENTUALLY:
         return replace(rule.operands[0], operands=(TRUE,))
     if rule.op is Op.AND:
@@ -70,11 +70,8 @@ def condition_of(rule: Formula) -> Formula:
         return TRUE if any(part is TRUE for part in parts) else Formula(Op.OR, parts)
     if rule.op is Op.OR:
         first, *others = rule.operands
-        needed = [
-            first.operands[0] if is_implication(rule) else condition_of(first),
-            *map(condition_of, others),
-        ]
-        parts = tuple(part for part in needed if part is not TRUE)
+        premise = first.operands[0] if is_implication(rule) else condition_of(first)
+        parts = tuple(part for part in (premise, *map(condition_of, others)) if part is not TRUE)
         return TRUE if not parts else parts[0] if len(parts) == 1 else Formula(Op.AND, parts)
     return TRUE
 
@@ -91,7 +88,10 @@ class _Demands:
         self._signals, self._spans, self._dt = dict(signals), spans, dt
 
     def margins(self, rule: Formula, verdicts: list[Verdict]) -> list[tuple[float, str]]:
-        """A deadline's margin is its seconds to spare. If what was due never came, it is how near it came."""
+        """The margin of each trace, with its unit. `verdicts` are those of the rule itself.
+
+        A deadline's margin is its seconds to spare. If what was due never came, it is how near it came.
+        """
         demands = self._with_conditions_certain(rule)
         if demands != rule:
             verdicts = demands.explain_each(self._signals, self._spans, self._dt)

@@ -17,17 +17,21 @@ from planner.stl.automaton import State, Transition, is_obligation
 from planner.stl.circuit import Wire
 from planner.stl.formula import Formula
 from planner.stl.lagging import Bounds
-from planner.stl.netlist import ADD, DIVIDE, IF_HOLDS, MAX, MIN, MULTIPLY, NEGATE, SQRT, SUBTRACT
+from planner.stl.netlist import MIN
 from planner.stl.terms import Kind, Term
 from planner.stl.wiring import Junction, Runs, Watched, Wiring
 
 FAR_SECONDS = 1e4
-HALF_WAY_SECONDS = 60.0  # an obligation this far away counts as half met
-_NUDGE_SECONDS = 1e-3
+"""No obligation counts as farther away than this."""
+HALF_WAY_SECONDS = 60.0
+"""An obligation that is this far away counts as half met."""
+LONGEST_EXACT = 32
+"""A window of more samples keeps its verdict and not its margin, so that states stay small."""
+MOST_RIVALS = 8
+"""At most so many states of one automaton help to tell stages apart."""
+_NUDGE_SECONDS = 1e-3  # of a finite difference
 _OBLIGATION = 2 * math.sqrt(FAR_SECONDS)  # outweighs any distance, so that one wire can carry both
 _MARGIN, _ENDED = "the margin", "the end"  # inputs after the signals, by names that no signal can have
-MOST_RIVALS = 8  # states of one automaton that count toward a stage
-LONGEST_EXACT = 32  # samples; a longer window keeps its verdict and not its margin, so states stay small
 
 
 class Advice(NamedTuple):
@@ -73,17 +77,13 @@ class Guide:
     ) -> None:
         wiring = Wiring([*rates, _MARGIN, _ENDED], dt, first_column, longest_exact)
         watched = [wiring.watch(formula, name) for name, formula in rules.items()]
-        gauge, circuit = _Gauge(wiring, rates), wiring.circuit
-        outputs = [
-            circuit.total(*(gauge.count_if_broken(wiring.highest(rule)) for rule in watched)),
-            circuit.total(*(gauge.count_if_broken(wiring.robustness(rule)) for rule in watched)),
-            circuit.total(*(gauge.unless_lost(rule, gauge.to_do(rule), 0) for rule in watched)),
-        ]
+        circuit, progress = wiring.circuit, _Progress(wiring, rates)
+        self._advising = circuit.reading(progress.advice(watched))
         self._robustness = circuit.reading([circuit.least(*map(wiring.robustness, watched))])
-        self._advising, self._advancing = circuit.reading(outputs), circuit.advancing()
-        self._standing = circuit.reading(_Gauge(wiring, rates, circuit.inputs[_MARGIN]).standing(watched))
+        self._advancing = circuit.advancing()
+        self._standing = circuit.reading(_Progress(wiring, rates, circuit.inputs[_MARGIN]).standing(watched))
         self.initial = circuit.initial_state()
-        """(size,): that part before the first sample."""
+        """(size,): the guide's part of a state before the first sample."""
 
     def extend(self, states: NDArray, samples: NDArray, counts: NDArray, rows: NDArray) -> None:
         """Advance `rows` of `states` in place, over their first `counts` of `samples` (batch, T, signals)."""
@@ -126,34 +126,38 @@ class Condition:
         return ((margins < 0) & (np.arange(margins.shape[1]) < counts[:, np.newaxis])).sum(axis=1)
 
 
-class _Gauge:
-    """Wires distances. With a `margin`, a condition holds only where its robustness is at least that."""
+class _Progress:
+    """Adds the wires that tell how far the rules have come.
+
+    With a `margin`, a condition counts as holding only where its robustness is at least that.
+    """
 
     def __init__(self, wiring: Wiring, rates: Mapping[str, float], margin: Wire | None = None) -> None:
         self._wiring, self._rates, self._margin = wiring, rates, margin
         self._circuit, self._terms = wiring.circuit, wiring.terms
-        self._gate, self._number = wiring.circuit.gate, wiring.circuit.constant
         self._gaps: dict[Term, Wire] = {}
 
-    def count_if_broken(self, robustness: Wire) -> Wire:
-        return self._gate(SUBTRACT, self._number(0.5), self._sign(robustness, 0.5))
-
-    def unless_lost(self, watched: Watched, value: Wire, otherwise: float) -> Wire:
-        return self._choose(self._wiring.highest(watched), value, self._number(otherwise))
+    def advice(self, rules: Sequence[Watched]) -> list[Wire]:
+        """The members of an `Advice`."""
+        circuit, wiring = self._circuit, self._wiring
+        return [
+            circuit.total(*(self._is_broken(wiring.highest(rule)) for rule in rules)),
+            circuit.total(*(self._is_broken(wiring.robustness(rule)) for rule in rules)),
+            circuit.total(*(self._choose(wiring.highest(rule), self._to_do(rule), 0) for rule in rules)),
+        ]
 
     def standing(self, rules: Sequence[Watched]) -> list[Wire]:
-        """What is owed, the stage, and then each rule's margin and distance."""
+        """The members of a `Standing`: what is owed, the stage, and then each rule's margin and distance."""
         circuit, wiring, by_rule, owed = self._circuit, self._wiring, [], []
         for rule in rules:
             final = circuit.most(wiring.robustness(rule), circuit.inputs[_ENDED])
-            left, distance = (self.unless_lost(rule, wire, 0) for wire in self._work(rule))
+            left, distance = (self._choose(wiring.highest(rule), wire, 0) for wire in self._work(rule))
             by_rule += [circuit.least(wiring.highest(rule), final), distance]
             owed.append(left)
-        # No sum of whole multiples of these logarithms is likely to equal another.
-        parts = [circuit.least(self._work(runs)[0], self._number(FAR_SECONDS)) for runs in _parts(rules)]
-        parts += [self.count_if_broken(wire) for runs in _parts(rules) for wire in self._memory(runs)]
-        marks = [self._number(math.log(math.pi + index)) for index in range(len(parts))]
-        stage = circuit.total(*(self._gate(MULTIPLY, *pair) for pair in zip(parts, marks, strict=True)))
+        # The stage is a hash of whole numbers. No two sums of multiples of these logarithms are likely equal.
+        counts = [circuit.least(self._work(runs)[0], FAR_SECONDS) for runs in _parts(rules)]
+        counts += [self._is_broken(wire) for runs in _parts(rules) for wire in self._memory(runs)]
+        stage = circuit.total(*(count * math.log(math.pi + index) for index, count in enumerate(counts)))
         return [circuit.total(*owed), stage, *by_rule]
 
     def _memory(self, watched: Watched) -> list[Wire]:
@@ -163,133 +167,125 @@ class _Gauge:
         fewest = watched.automaton.obligations
         alike = Counter(fewest.values())
         rivals = [weight for state, weight in watched.weights.items() if alike[fewest[state]] > 1]
-        return [*map(self._wiring.value, _recalled(watched)), *rivals[:MOST_RIVALS]]
+        return [*map(self._wiring.value, _far_past(watched)), *rivals[:MOST_RIVALS]]
 
     def _work(self, watched: Watched) -> tuple[Wire, Wire]:
         """The fewest obligations left, and the distance to the next. Infinite if every run has failed."""
         circuit = self._circuit
         if isinstance(watched, Bounds):  # it knows no more than whether something is owed
-            failed = self._gate(NEGATE, self._certain(watched.highest))
-            owed = self.count_if_broken(watched.robustness)
-            return circuit.most(owed, failed), circuit.most(self._number(0), failed)
-        if not isinstance(watched, Runs):
+            failed = -self._holds(watched.highest)
+            return circuit.most(self._is_broken(watched.robustness), failed), circuit.most(0, failed)
+        if isinstance(watched, Junction):
             lefts, distances = zip(*map(self._work, watched.parts), strict=True)
             combine = circuit.least if watched.any_of else circuit.total
             return combine(*lefts), combine(*distances)
         fewest, counts, weighed = watched.automaton.obligations, [], []
-        for state, leaving in _by_source(watched).items():
-            failed = self._gate(NEGATE, self._certain(watched.weights[state]))
-            counts.append(circuit.most(self._number(fewest[state]), failed))
-            distance = self._gate(SQRT, self._next_gap(state, leaving, fewest))
-            weighed.append(
-                circuit.most(circuit.total(self._number(fewest[state] * _OBLIGATION), distance), failed)
-            )
+        for state, gap in self._next_gaps(watched).items():
+            failed = -self._holds(watched.weights[state])
+            counts.append(circuit.most(fewest[state], failed))
+            weighed.append(circuit.most(circuit.total(fewest[state] * _OBLIGATION, gap.sqrt()), failed))
         left = circuit.least(*counts)
-        whole = self._gate(MULTIPLY, left, self._number(_OBLIGATION))
-        distance = self._gate(SUBTRACT, circuit.least(*weighed), whole)
+        # Where every run has failed this is inf - inf, and the gate turns that NaN into inf.
+        distance = circuit.gate(MIN, circuit.least(*weighed) - left * _OBLIGATION, math.inf)
         # What a rule may ask to have happened is never owed, yet it is as well to make it happen.
-        wished = [self._gate(SQRT, self._gap(term)) for term in _recalled(watched) if not term.dual]
-        wished += [
-            self._gate(SQRT, self._preparation(term)) for term in _guards(watched) if _opens_later(term)
-        ]
-        return left, circuit.total(self._gate(MIN, distance, self._number(math.inf)), *wished)  # NaN is inf
+        wishes = [self._gap(term) for term in _far_past(watched) if not term.dual]
+        wishes += [self._preparation(term) for term in _guards(watched) if _opens_later(term)]
+        return left, circuit.total(distance, *(wish.sqrt() for wish in wishes))
+
+    def _to_do(self, watched: Watched) -> Wire:
+        """The fewest obligations left, of which the next counts for less the nearer it is."""
+        circuit = self._circuit
+        if isinstance(watched, Bounds):
+            return self._is_broken(watched.robustness) * 0.5
+        if isinstance(watched, Junction):
+            return (circuit.least if watched.any_of else circuit.total)(*map(self._to_do, watched.parts))
+        by_state = []
+        for state, gap in self._next_gaps(watched).items():
+            count = watched.automaton.obligations[state]
+            left = circuit.total(count - 1, gap / (gap + HALF_WAY_SECONDS)) if count else 0
+            by_state.append(circuit.most(left, -self._holds(watched.weights[state])))
+        return circuit.least(*by_state)
+
+    def _next_gaps(self, runs: Runs) -> dict[State, Wire]:
+        """The seconds to the next obligation, for a run in each state."""
+        fewest, gaps = runs.automaton.obligations, dict[State, Wire | float]()
+        ways_on: dict[State, list[Transition]] = {state: [] for state in runs.weights}
+        for way in runs.automaton.transitions:
+            if way.meets and fewest[way.target] + way.meets == fewest[way.source]:
+                ways_on[way.source].append(way)
+        for state, ways in ways_on.items():
+            if ways:
+                fewest_met = min(way.meets for way in ways)  # meeting several at once is never nearer
+                gaps[state] = self._circuit.least(
+                    *(self._gap(w.guard) for w in ways if w.meets == fewest_met)
+                )
+            else:  # nothing is owed, or no window is open yet
+                samples = min((term.first for term in state if is_obligation(term)), default=0)
+                gaps[state] = min(samples * self._terms.dt, FAR_SECONDS)
+        return {state: self._circuit.wire(gap) for state, gap in gaps.items()}
 
     def _preparation(self, guard: Term) -> Wire:
         """The seconds to the `p` of `G[a,b] p` until its window opens, since `p` must hold by then."""
         [clock] = (operand for operand in guard.operands if operand.kind is Kind.CLOCK and operand.dual)
         asked = self._terms.junction(True, *(operand for operand in guard.operands if operand is not clock))
-        opened = self._wiring.certain(self._gate(SUBTRACT, self._wiring.clock, self._number(clock.first + 1)))
-        return self._choose(opened, self._number(0), self._gap(asked))
-
-    def to_do(self, watched: Watched) -> Wire:
-        """The obligations left in the run that has fewest. It is infinite if every run has failed."""
-        circuit = self._circuit
-        if isinstance(watched, Bounds):  # it knows no more than whether something is owed
-            return self._gate(MULTIPLY, self.count_if_broken(watched.robustness), self._number(0.5))
-        if not isinstance(watched, Runs):
-            return (circuit.least if watched.any_of else circuit.total)(*map(self.to_do, watched.parts))
-        by_state = []
-        for state, leaving in _by_source(watched).items():
-            left = self._obligations_left(state, leaving, watched.automaton.obligations)
-            by_state.append(circuit.most(left, self._gate(NEGATE, self._certain(watched.weights[state]))))
-        return circuit.least(*by_state)
-
-    def _obligations_left(self, state: State, leaving: list[Transition], fewest: dict[State, int]) -> Wire:
-        if fewest[state] == 0:
-            return self._number(0)
-        gap = self._next_gap(state, leaving, fewest)
-        share = self._gate(DIVIDE, gap, self._gate(ADD, gap, self._number(HALF_WAY_SECONDS)))
-        return self._circuit.total(self._number(fewest[state] - 1), share)
-
-    def _next_gap(self, state: State, leaving: list[Transition], fewest: dict[State, int]) -> Wire:
-        """The seconds to the next obligation of a run in `state`."""
-        if fewest[state] == 0:
-            return self._number(0)
-        best = [t for t in leaving if t.meets and fewest[t.target] + t.meets == fewest[state]]
-        if not best:  # no window is open yet
-            seconds = min(term.first for term in state if is_obligation(term)) * self._terms.dt
-            return self._number(min(seconds, FAR_SECONDS))
-        nearest = min(t.meets for t in best)  # meeting several at once is never nearer
-        return self._circuit.least(*(self._gap(t.guard) for t in best if t.meets == nearest))
+        is_open = (self._wiring.clock - (clock.first + 1)).sign()
+        return self._choose(is_open, 0, self._gap(asked))
 
     def _gap(self, term: Term) -> Wire:
         """About how many seconds it would take to make `term` hold: 0 to FAR_SECONDS."""
         if term not in self._gaps:
-            at_least_zero = self._gate(MAX, self._seconds(term), self._number(0))
-            self._gaps[term] = self._gate(MIN, at_least_zero, self._number(FAR_SECONDS))
+            self._gaps[term] = self._circuit.least(self._circuit.most(self._seconds(term), 0), FAR_SECONDS)
         return self._gaps[term]
 
     def _seconds(self, term: Term) -> Wire:
-        circuit, wiring, period = self._circuit, self._wiring, self._number(self._terms.dt)
+        circuit, wiring, dt = self._circuit, self._wiring, self._terms.dt
         if term.kind is Kind.ALL:
             gaps = [self._gap(operand) for operand in term.operands]
             return circuit.least(*gaps) if term.dual else self._length(gaps)
         value = wiring.value(term)
         if term.predicate is not None:
-            return self._gate(DIVIDE, self._gate(NEGATE, self._spare(value)), self._rate(term.predicate))
+            return -self._spare(value) / self._rate(term.predicate)
         if term.kind is Kind.CLOCK:
-            opens = term.last + 1 if term.dual else term.first
-            samples = self._gate(SUBTRACT, self._number(opens), wiring.clock)
-            early = self._gate(IF_HOLDS, samples, self._number(math.inf))
-            wait = self._choose(early, self._gate(MULTIPLY, samples, period), self._number(FAR_SECONDS))
+            samples = (term.last + 1 if term.dual else term.first) - wiring.clock  # until it holds
+            wait = self._choose(samples.sign(), samples * dt, FAR_SECONDS)
         elif term.dual:  # a condition to hold: get there, then stay until the whole window has it
             missing = wiring.samples_missing(term)
-            wait = circuit.total(self._gap(term.operands[1]), self._gate(MULTIPLY, missing, period))
+            wait = self._gap(term.operands[1]) + missing * dt
         else:
             wait = self._gap(term.operands[1])
-        return self._choose(value, self._number(0), wait)
+        return self._choose(value, 0, wait)
 
     def _rate(self, predicate: Formula) -> Wire:
         """How fast the predicate's robustness can change from here, by finite differences."""
         signals, arithmetic = self._circuit.inputs, self._wiring.arithmetic
         changes = []
         for name in filter(self._rates.get, sorted(predicate.signals)):  # a fixed one may be infinite
-            nudged = self._gate(ADD, signals[name], self._number(self._rates[name] * _NUDGE_SECONDS))
-            changed = arithmetic(predicate, {**signals, name: nudged})
-            changes.append(self._gate(SUBTRACT, changed, arithmetic(predicate, signals)))
-        return self._gate(MULTIPLY, self._length(changes), self._number(1 / _NUDGE_SECONDS))
+            nudged = signals[name] + self._rates[name] * _NUDGE_SECONDS
+            changes.append(arithmetic(predicate, {**signals, name: nudged}) - arithmetic(predicate, signals))
+        return self._length(changes) * (1 / _NUDGE_SECONDS)
 
     def _length(self, sides: list[Wire]) -> Wire:
-        return self._gate(SQRT, self._circuit.total(*(self._gate(MULTIPLY, side, side) for side in sides)))
-
-    def _certain(self, robustness: Wire) -> Wire:
-        """+inf where it holds and -inf where not, which turns MIN and MAX into switches."""
-        return self._sign(robustness, math.inf)
-
-    def _sign(self, robustness: Wire, size: float) -> Wire:
-        return self._gate(IF_HOLDS, self._spare(robustness), self._number(size))
+        return self._circuit.total(*(side * side for side in sides)).sqrt()
 
     def _spare(self, robustness: Wire) -> Wire:
-        return robustness if self._margin is None else self._gate(SUBTRACT, robustness, self._margin)
+        """What is left of a robustness beyond the margin."""
+        return robustness if self._margin is None else robustness - self._margin
 
-    def _choose(self, robustness: Wire, if_holds: Wire, otherwise: Wire) -> Wire:
-        circuit, holds = self._circuit, self._certain(robustness)
-        return circuit.most(
-            circuit.least(if_holds, holds), circuit.least(otherwise, self._gate(NEGATE, holds))
-        )
+    def _holds(self, robustness: Wire) -> Wire:
+        """+inf where it holds, and -inf where not."""
+        return self._spare(robustness).sign()
+
+    def _is_broken(self, robustness: Wire) -> Wire:
+        """0 where it holds, and 1 where not."""
+        return 0.5 - self._spare(robustness).sign(0.5)
+
+    def _choose(self, robustness: Wire, if_holds: Wire | float, otherwise: Wire | float) -> Wire:
+        circuit, holds = self._circuit, self._holds(robustness)
+        return circuit.most(circuit.least(if_holds, holds), circuit.least(otherwise, -holds))
 
 
 def _parts(rules: Sequence[Watched]) -> list[Watched]:
+    """The parts of the rules that are watched apart."""
     return [part for rule in rules for part in (_parts(rule.parts) if isinstance(rule, Junction) else [rule])]
 
 
@@ -303,7 +299,7 @@ def _guards(runs: Runs) -> list[Term]:
     return list(seen)
 
 
-def _recalled(runs: Runs) -> list[Term]:
+def _far_past(runs: Runs) -> list[Term]:
     """The terms in the automaton's guards that look far back."""
     return [term for term in _guards(runs) if term.kind is Kind.SINCE and term.last > LONGEST_EXACT]
 
@@ -312,10 +308,3 @@ def _opens_later(term: Term) -> bool:
     """Whether it says that the clock is outside a window which opens later, or else that something holds."""
     clocks = [operand for operand in term.operands if operand.kind is Kind.CLOCK and operand.dual]
     return term.kind is Kind.ALL and term.dual and len(clocks) == 1 and clocks[0].first > 0
-
-
-def _by_source(runs: Runs) -> dict[State, list[Transition]]:
-    leaving: dict[State, list[Transition]] = {state: [] for state in runs.weights}
-    for transition in runs.automaton.transitions:
-        leaving[transition.source].append(transition)
-    return leaving

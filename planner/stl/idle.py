@@ -97,7 +97,7 @@ def _settled_by_starts(rule: Formula, traces: Traces) -> Formula:
 
 
 def _in_samples(formula: Formula, dt: float) -> Formula:
+    """The formula with its intervals counted in samples, and not in seconds."""
     interval = formula.interval and (formula.interval[0] / dt, formula.interval[1] / dt)
-    return replace(
-        formula, interval=interval, operands=tuple(_in_samples(each, dt) for each in formula.operands)
-    )
+    operands = tuple(_in_samples(each, dt) for each in formula.operands)
+    return replace(formula, interval=interval, operands=operands)

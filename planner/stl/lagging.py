@@ -33,9 +33,8 @@ def can_lag(term: Term) -> bool:
     if term.kind is not Kind.UNTIL:
         return False
     holds, goal = term.operands
-    return (
-        holds.kind is Kind.ALL and holds.dual == term.dual and not holds.operands and horizon(goal) < math.inf
-    )
+    is_g_or_f = holds.kind is Kind.ALL and holds.dual == term.dual and not holds.operands
+    return is_g_or_f and horizon(goal) < math.inf
 
 
 def horizon(term: Term) -> float:
@@ -69,8 +68,7 @@ class Lagging:
         settled = circuit.delay(math.inf if term.dual else -math.inf)
         circuit.feed(settled, join(settled, scored(None)[0]))
         lowest, highest = (
-            join(settled, *scored(beyond), meet(more_to_come, circuit.constant(beyond)))
-            for beyond in (-math.inf, math.inf)
+            join(settled, *scored(beyond), meet(more_to_come, beyond)) for beyond in (-math.inf, math.inf)
         )
         return Bounds(join(settled, *scored(None)), lowest, highest)
 
@@ -84,9 +82,8 @@ class Lagging:
             return list(map(meet, *rows))
 
         first, last, cut = term.first, int(term.last), math.inf if term.dual else -math.inf
-        holds, goal = (
-            row + [self._circuit.constant(cut if beyond is None else beyond)] * last for row in rows
-        )
+        after_the_end = [self._circuit.wire(cut if beyond is None else beyond)] * last
+        holds, goal = (row + after_the_end for row in rows)
         row = _sliding(join, goal[first:], last - first + 1)[: self._samples]
         if term.operands[0] is self._terms.truth(not term.dual):
             return row
@@ -98,6 +95,7 @@ class Lagging:
         return list(map(meet, row, _sliding(meet, holds, first))) if first else row
 
     def _recent(self, term: Term) -> Row:
+        """The kept values of a term that does not look ahead: a chain of delays."""
         if term.kind is Kind.ALL and not term.operands:
             return [self._value(term)] * self._samples
         if term not in self._kept:

@@ -1,33 +1,16 @@
 """A formula compiled for the stack machine, and the checks on the signals that it is given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from planner.errors import InputError, did_you_mean
 from planner.stl import machine
-from planner.stl.core import LOGICAL, TIE, Node, Op, Verdict
+from planner.stl.core import LOGICAL, PAST, TEMPORAL, TIE, UNIVERSAL, Node, Op, Verdict
 
 _UNBOUNDED = 2**61
 _CHUNK = 16_384  # samples of a batch that are gathered at once, so that they stay in the cache
-
-# Operator: (the machine's operator, whether it looks back). A step is a window of one sample.
-_WINDOWS = {
-    Op.ALWAYS: (Op.ALWAYS, False),
-    Op.EVENTUALLY: (Op.EVENTUALLY, False),
-    Op.UNTIL: (Op.UNTIL, False),
-    Op.HISTORICALLY: (Op.ALWAYS, True),
-    Op.ONCE: (Op.EVENTUALLY, True),
-    Op.SINCE: (Op.UNTIL, True),
-}
-_STEPS = {
-    Op.NEXT: (Op.ALWAYS, False),
-    Op.STRONG_NEXT: (Op.EVENTUALLY, False),
-    Op.PREVIOUS: (Op.ALWAYS, True),
-    Op.STRONG_PREVIOUS: (Op.EVENTUALLY, True),
-}
-_TEMPORAL = _WINDOWS | _STEPS
 
 
 class NotANumberError(InputError):
@@ -37,24 +20,27 @@ class NotANumberError(InputError):
 
 
 class Program:
-    """Scores traces by one formula, which it compiles once for each sampling period."""
+    """Scores traces of one sample every `dt` seconds by one formula.
 
-    def __init__(self, formula: Node):
-        self._formula = formula
-        self._names = sorted(formula.signals)
-        self._compiled: dict[tuple[float, bool], tuple[machine.Code, list[Node], int]] = {}
+    With `break_ties` no robustness is 0, so that its sign is the formula's truth. `core.TIE` explains that.
+    """
 
-    def robustness(
-        self, signals: Mapping[str, ArrayLike], dt: float, break_ties: bool = False
-    ) -> NDArray[np.float64]:
-        """The robustness at each sample. With `break_ties` none is 0, so its sign is the truth."""
-        code, nodes, rows = self._compile(dt, break_ties)
+    def __init__(self, formula: Node, dt: float, break_ties: bool):
+        self._names, self._dt, self._break_ties = sorted(formula.signals), dt, break_ties
+        self._columns = {name: column for column, name in enumerate(self._names)}
+        self._nodes: list[Node] = []
+        """The node that each instruction comes from."""
+        self._code = np.array(list(self._instructions(formula, row=0)), machine.INSTRUCTION)
+        self._stack_rows = int(self._code["row"].max()) + 1 + machine.SPARE_ROWS
+
+    def robustness(self, signals: Mapping[str, ArrayLike]) -> NDArray[np.float64]:
+        """The robustness at each sample, shaped like the signals."""
         arrays, shape = self._arrays(signals)
         out = np.empty(shape)
         if out.size == 0:
             return out
         traces, arrays = np.atleast_2d(out), [np.atleast_2d(array) for array in arrays]
-        batch, samples = traces.shape
+        (batch, samples), rows = traces.shape, self._stack_rows
         chunk = min(batch, max(1, _CHUNK // samples))
         # One block, which malloc keeps for the next call. Two go back to the system, and fault in again.
         memory = np.empty((rows + chunk * len(arrays), samples))
@@ -63,14 +49,13 @@ class Program:
             part = traces[start : start + chunk]
             for column, array in enumerate(arrays):
                 gathered[: len(part), column] = array[start : start + chunk]
-            bad, _ = machine.evaluate(code, gathered, stack, part)
+            bad, _ = machine.evaluate(self._code, gathered, stack, part)
             if bad >= 0:
-                where = f" of trace {start + bad}" if out.ndim == 2 else ""
-                raise _nan_error(code, nodes, gathered[bad], rows, where)
+                raise self._nan_error(gathered[bad], f" of trace {start + bad}" if out.ndim == 2 else "")
         return out
 
-    def explain(self, signals: Mapping[str, ArrayLike], spans: ArrayLike | None, dt: float) -> list[Verdict]:
-        code, nodes, rows = self._compile(dt, break_ties=True)
+    def explain(self, signals: Mapping[str, ArrayLike], spans: ArrayLike | None) -> list[Verdict]:
+        """The verdict on each of the `spans` (n, 2) of one long trace, or else on the whole of it."""
         arrays, shape = self._arrays(signals)
         if len(shape) != 1 or shape[0] == 0:
             raise InputError(f"explain takes one trace of at least one sample, not shape {shape}")
@@ -78,30 +63,57 @@ class Program:
         sizes = spans[:, 1] - spans[:, 0]
         if (sizes < 1).any() or (spans < 0).any() or (spans > shape[0]).any():
             raise InputError(f"each span must hold at least one of the {shape[0]} samples, and no others")
-        gathered, memory = np.array(arrays, np.float64), np.empty((len(arrays) + rows) * sizes.max(initial=0))
+        gathered = np.array(arrays, np.float64)
+        memory = np.empty((len(arrays) + self._stack_rows) * sizes.max(initial=0))
         values, causes = np.empty(len(spans)), np.empty_like(spans)
-        bad = machine.explain(code, gathered, spans, memory, values, causes)
+        bad = machine.explain(self._code, gathered, spans, memory, values, causes)
         if bad >= 0:
-            raise _nan_error(code, nodes, gathered[:, slice(*spans[bad])], rows, "")
+            raise self._nan_error(gathered[:, slice(*spans[bad])])
         return [
             Verdict(
-                0.0 if abs(value) == TIE else value,
-                sample if sample >= 0 else None,
-                nodes[index].text,
-                value == -TIE,
+                robustness=0.0 if abs(value) == TIE else value,
+                sample=sample if sample >= 0 else None,
+                predicate=self._nodes[index].text,
+                false_at_zero=value == -TIE,
             )
             for value, (index, sample) in zip(values.tolist(), causes.tolist(), strict=True)
         ]
 
-    def _compile(self, dt: float, break_ties: bool) -> tuple[machine.Code, list[Node], int]:
-        """The code, the node of each instruction, and the stack's height."""
-        if (dt, break_ties) not in self._compiled:
-            assembler = _Assembler(self._names, dt, break_ties)
-            assembler.emit(self._formula, row=0)
-            code = np.array(assembler.instructions, machine.INSTRUCTION)
-            rows = int(code["row"].max()) + 1 + machine.SPARE_ROWS
-            self._compiled[dt, break_ties] = code, assembler.nodes, rows
-        return self._compiled[dt, break_ties]
+    def _instructions(self, node: Node, row: int, under_logic: bool = True) -> Iterator[tuple]:
+        """The code that leaves the value of `node` in this `row` of the stack. Its operands come first."""
+        start, op, operands = len(self._nodes), node.op, node.operands
+        column, scale, number = 0, 1.0, node.number
+        if load := _as_load(node):
+            op, operands, (signal, scale, number) = Op.SIGNAL, (), load
+            column = self._columns[signal]
+        elif op in TEMPORAL:  # the machine knows three, and runs the past ones backwards
+            op = Op.UNTIL if len(operands) == 2 else Op.ALWAYS if op in UNIVERSAL else Op.EVENTUALLY
+        elif op in (Op.AND, Op.OR):
+            operands = operands[::-1]  # the machine blames the last first, and a tie should name the first
+        first, last = node.window(self._dt)
+        window = first, _UNBOUNDED if last is None else last, node.op in PAST
+        is_predicate = node.op not in LOGICAL
+        has_tie = self._break_ties and is_predicate and under_logic
+        tie = (TIE if node.holds_at_zero else -TIE) if has_tie else 0.0
+
+        if operands:
+            yield from self._instructions(operands[0], row, not is_predicate)
+        # Each further operand is worked out in the next row, and then joined to the first.
+        for operand in operands[1:] or [None]:
+            if operand:
+                yield from self._instructions(operand, row + 1, not is_predicate)
+            self._nodes.append(node)
+            yield op.value, start, row, column, scale, number, *window, is_predicate, tie
+
+    def _nan_error(self, signals: machine.Rows, where: str = "") -> InputError:
+        """Run one trace again, to find the node and the sample at which it first gives NaN."""
+        stack, out = np.empty((self._stack_rows, signals.shape[1])), np.empty((1, signals.shape[1]))
+        _, index = machine.evaluate(self._code, signals[np.newaxis].copy(), stack, out)
+        node, sample = self._nodes[index], int(np.isnan(stack[self._code[index]["row"]]).argmax())
+        fault = f"signal {load[0]!r} is NaN" if (load := _as_load(node)) else f"'{node.text}' is not a number"
+        error = NotANumberError(f"{fault} at sample {sample}{where}")
+        error.sample = sample
+        return error
 
     def _arrays(self, signals: Mapping[str, ArrayLike]) -> tuple[list[np.ndarray], tuple[int, ...]]:
         """The signals that the formula reads, and their one shape."""
@@ -115,45 +127,6 @@ class Program:
             if array.shape != shape:
                 raise InputError(f"signal {name!r} has shape {array.shape}, but {names[0]!r} has {shape}")
         return arrays, shape
-
-
-class _Assembler:
-    """Writes a formula's instructions, operands first."""
-
-    def __init__(self, names: list[str], dt: float, break_ties: bool):
-        self.columns = {name: column for column, name in enumerate(names)}
-        self.dt, self.break_ties = dt, break_ties
-        self.instructions: list[tuple[float, ...]] = []
-        self.nodes: list[Node] = []
-
-    def emit(self, node: Node, row: int, under_logic: bool = True) -> None:
-        start = len(self.nodes)
-        op, is_past = _TEMPORAL.get(node.op, (node.op, False))
-        first, last = (1, 1) if node.op in _STEPS else node.window(self.dt)
-        last = _UNBOUNDED if last is None else last
-        operands, column, scale, number = node.operands, 0, 1.0, node.number
-        if load := _as_load(node):
-            op, operands, (signal, scale, number) = Op.SIGNAL, (), load
-            column = self.columns[signal]
-        elif op in (Op.AND, Op.OR):
-            operands = operands[::-1]  # find_cause looks at the last first; a tie should name the first
-        is_predicate = node.op not in LOGICAL
-        has_tie = self.break_ties and is_predicate and under_logic
-        tie = (TIE if node.holds_at_zero else -TIE) if has_tie else 0.0
-        instruction = (op.value, start, row, column, scale, number, first, last, is_past, is_predicate, tie)
-
-        if operands:
-            self.emit(operands[0], row, not is_predicate)
-        for operand in operands[1:-1]:
-            self.emit(operand, row + 1, not is_predicate)
-            self._append(instruction, node)
-        if len(operands) > 1:
-            self.emit(operands[-1], row + 1, not is_predicate)
-        self._append(instruction, node)
-
-    def _append(self, instruction: tuple[float, ...], node: Node) -> None:
-        self.instructions.append(instruction)
-        self.nodes.append(node)
 
 
 def _as_load(node: Node) -> tuple[str, float, float] | None:
@@ -182,16 +155,3 @@ def _array(signals: Mapping[str, ArrayLike], name: str) -> np.ndarray:
     if array.ndim not in (1, 2):
         raise InputError(f"signal {name!r} must have shape (T,) or (batch, T), not {array.shape}")
     return array
-
-
-def _nan_error(
-    code: machine.Code, nodes: list[Node], signals: machine.Rows, rows: int, where: str
-) -> InputError:
-    stack, out = np.empty((rows, signals.shape[1])), np.empty((1, signals.shape[1]))
-    _, index = machine.evaluate(code, signals[np.newaxis].copy(), stack, out)
-    sample = np.isnan(stack[code[index]["row"]]).argmax()
-    load = _as_load(nodes[index])
-    fault = f"signal {load[0]!r} is NaN" if load else f"'{nodes[index].text}' is not a number"
-    error = NotANumberError(f"{fault} at sample {sample}{where}")
-    error.sample = int(sample)
-    return error

@@ -13,14 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.compiled import compiled
+from planner.stl.circuit import Wire
 from planner.stl.core import Op
 from planner.stl.formula import Formula
 from planner.stl.terms import Kind, Term
-from planner.stl.wiring import Wire, Wiring
+from planner.stl.wiring import Wiring
 
 HOPELESS = 1e12
 """The shortfall of a rule that no values could keep, as when the trace ends before a window opens."""
 FREE = -1
+"""In a schedule, a visit that may be made at any sample."""
 
 
 class _Node(NamedTuple):
@@ -34,10 +36,11 @@ class _Node(NamedTuple):
 
 
 class Shortfall:
-    """The C conditions of some rules are their comparisons, each turned the way that its rule wants it.
+    """The shortfall of traces from some rules.
 
-    Their V *visits* are the `F` and `U` that lie in no other temporal operator, so that each is due once.
-    A *schedule* (V,) gives the sample at which each is to be made, or FREE for the one that misses least.
+    The rules have C *conditions*. Each is one of their comparisons, turned so that its rule wants it to hold.
+    They have V *visits*. Each is an `F` or a `U` that lies in no other temporal operator, and so is due once.
+    A *schedule* (V,) gives the sample at which each visit is to be made, or FREE for the best one.
     """
 
     def __init__(self, rules: Sequence[Formula], signals: Sequence[str], dt: float) -> None:
@@ -95,7 +98,7 @@ class Shortfall:
             elif term.kind is Kind.ALL:
                 for place, operand in enumerate(operands):
                     needs[operand] += need * (choices[index] == place) if term.dual else need
-            else:
+            elif term.kind is not Kind.CLOCK:
                 holds, goal = (needs[operand] for operand in operands)
                 _pass_down(need, choices[index], lengths, *_window(term), holds, goal)
         return counts
@@ -119,6 +122,9 @@ class Shortfall:
             parts = [values[operand] for operand in operands]
             if condition >= 0:
                 value = by_condition[condition]
+            elif term.kind is Kind.CLOCK:  # nothing can mend it where it fails
+                samples = np.broadcast_to(np.arange(shape[1]), shape)
+                value = np.where(((term.first <= samples) & (samples <= term.last)) != term.dual, 0, np.inf)
             elif term.kind is Kind.ALL and not term.dual:
                 value = sum(parts, np.zeros(shape))
             elif term.kind is Kind.ALL:
@@ -128,9 +134,8 @@ class Shortfall:
                     value = np.minimum(value, part)
             else:
                 value, choices[index] = np.zeros(shape), np.zeros(shape, int)
-                _choose(
-                    *parts, lengths, due.get(index, free), *_window(term), everywhere, value, choices[index]
-                )
+                times = due.get(index, free)
+                _choose(*parts, lengths, times, *_window(term), everywhere, value, choices[index])
             values.append(value)
         return values, choices
 
@@ -150,10 +155,8 @@ def _without_kinks(formula: Formula) -> Formula:
             operand = Formula(Op.MAX, (*operand.operands, Formula(Op.NEGATE, operand.operands)))
         if operand.op in (Op.MIN, Op.MAX):
             other = formula.operands[1 - side]
-            parts = (
-                replace(formula, operands=(other, each) if side else (each, other))
-                for each in operand.operands
-            )
+            pairs = [(other, each) if side else (each, other) for each in operand.operands]
+            parts = (replace(formula, operands=pair) for pair in pairs)
             needs_all = operand.op is (Op.MAX if side else Op.MIN)
             return _without_kinks(Formula(Op.AND if needs_all else Op.OR, tuple(parts)))
     return formula

@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from planner.stl.core import Op
+from planner.stl.core import PAST, TEMPORAL, UNIVERSAL, Op
 from planner.stl.formula import Formula
 
 
@@ -24,7 +24,10 @@ class Kind(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """Made by `Terms` alone, so equal terms are one object. `dual` of (p, q) is `not` of (not p, not q)."""
+    """A formula in normal form. Only `Terms` makes them, so that equal terms are one object.
+
+    A `dual` term with the operands (p, q) means the negation of the plain term with (not p, not q).
+    """
 
     number: int
     kind: Kind
@@ -32,7 +35,7 @@ class Term:
     operands: tuple[Term, ...]
     first: int
     last: float
-    """Samples; inf where unbounded."""
+    """With `first`, the window in samples. It is infinite where the window has no end."""
     predicate: Formula | None
     looks_ahead: bool
 
@@ -45,22 +48,6 @@ class Term:
         return self.number  # so that sets of terms have one order in every process
 
 
-_UNTIL_OR_SINCE = {
-    Op.UNTIL: Kind.UNTIL,
-    Op.EVENTUALLY: Kind.UNTIL,
-    Op.ALWAYS: Kind.UNTIL,
-    Op.STRONG_NEXT: Kind.UNTIL,
-    Op.NEXT: Kind.UNTIL,
-    Op.SINCE: Kind.SINCE,
-    Op.ONCE: Kind.SINCE,
-    Op.HISTORICALLY: Kind.SINCE,
-    Op.STRONG_PREVIOUS: Kind.SINCE,
-    Op.PREVIOUS: Kind.SINCE,
-}
-_DUALS = {Op.ALWAYS, Op.NEXT, Op.HISTORICALLY, Op.PREVIOUS}
-_ONE_STEP = {Op.NEXT, Op.STRONG_NEXT, Op.PREVIOUS, Op.STRONG_PREVIOUS}
-
-
 class Terms:
     """Makes terms, for traces of one sample every `dt` seconds."""
 
@@ -71,17 +58,18 @@ class Terms:
         self.true, self.false = self._make(Kind.ALL, False), self._make(Kind.ALL, True)
 
     def of(self, formula: Formula) -> Term:
+        """The normal form of `formula`."""
         op = formula.op
         if op is Op.NOT:
             return self.negation(self.of(formula.operands[0]))
         if op in (Op.AND, Op.OR):
             return self.junction(op is Op.OR, *map(self.of, formula.operands))
-        if op in _UNTIL_OR_SINCE:
-            dual, operands = op in _DUALS, tuple(map(self.of, formula.operands))
-            first, last = (1, 1) if op in _ONE_STEP else formula.window(self.dt)
-            holds = operands[0] if len(operands) == 2 else self.truth(not dual)
-            end = math.inf if last is None else last
-            return self.temporal(_UNTIL_OR_SINCE[op], dual, holds, operands[-1], first, end)
+        if op in TEMPORAL:
+            kind, dual = Kind.SINCE if op in PAST else Kind.UNTIL, op in UNIVERSAL
+            *left, goal = map(self.of, formula.operands)
+            first, last = formula.window(self.dt)
+            holds = left[0] if left else self.truth(not dual)  # `F q` is `true U q`
+            return self.temporal(kind, dual, holds, goal, first, math.inf if last is None else last)
         if op is Op.NUMBER and math.isinf(formula.number):
             return self.truth(formula.number > 0)
         return self._make(Kind.PREDICATE, False, predicate=formula)

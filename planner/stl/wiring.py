@@ -1,4 +1,8 @@
-"""Wire formulas into a circuit whose delays are all that a growing trace needs to remember."""
+"""Turn formulas into a circuit whose delays hold all that must be remembered of a growing trace.
+
+A term that looks only at the present and the past has a value at each sample, which is one wire. A term that
+looks ahead has none yet, so it is *watched*: by the runs of its automaton, or else by lagging behind it.
+"""
 
 from __future__ import annotations
 
@@ -17,19 +21,6 @@ from planner.stl.formula import Formula
 from planner.stl.lagging import Bounds, Lagging, can_lag, horizon
 from planner.stl.netlist import Netlist
 from planner.stl.terms import Kind, Term, Terms
-
-_GATES = {
-    Op.NEGATE: gates.NEGATE,
-    Op.ADD: gates.ADD,
-    Op.SUBTRACT: gates.SUBTRACT,
-    Op.MULTIPLY: gates.MULTIPLY,
-    Op.DIVIDE: gates.DIVIDE,
-    Op.ABS: gates.ABS,
-    Op.SQRT: gates.SQRT,
-    Op.EXP: gates.EXP,
-    Op.POW: gates.POW,
-    Op.GREATER: gates.SUBTRACT,
-}
 
 
 @dataclass(frozen=True)
@@ -66,10 +57,12 @@ class Wiring:
         self, signals: Sequence[str], dt: float, first_column: int = 0, longest_exact: float = math.inf
     ) -> None:
         self.circuit, self.terms = Circuit(signals, first_column), Terms(dt)
+        self._longest_exact = longest_exact
         self._values: dict[Term, Wire] = {}
         self._before: dict[Term, Wire] = {}
-        self._longest_exact = longest_exact
+        """The delays that hold terms' values at the last sample."""
         self._ages: dict[Term, Wire] = {}
+        """The delays of the windows that are counted."""
 
     def watch(self, formula: Formula, name: str) -> Watched:
         """Add the delays that follow `formula` from the first sample."""
@@ -83,11 +76,11 @@ class Wiring:
         return self._best_run(watched, may_end, "robustness")
 
     def lowest(self, watched: Watched) -> Wire:
-        """No continuation gives less: the best run that owes nothing."""
+        """The least that the robustness can become. It is that of the best run which owes nothing."""
         return self._best_run(watched, lambda state: not owed_in(state), "lowest")
 
     def highest(self, watched: Watched) -> Wire:
-        """No continuation gives more: the best run so far."""
+        """The most that the robustness can become. It is that of the best run so far."""
         return self._best_run(watched, lambda state: True, "highest")
 
     def predicates(self) -> Netlist:
@@ -104,36 +97,27 @@ class Wiring:
         """A predicate's robustness, or an expression's value, with `signals` on the given wires."""
         circuit, op = self.circuit, formula.op
         if op is Op.NUMBER:
-            return circuit.constant(formula.number)
+            return circuit.wire(formula.number)
         if op is Op.SIGNAL:
             return signals[formula.signal]
         operands = [self.arithmetic(operand, signals) for operand in formula.operands]
         if op in (Op.MIN, Op.MAX):
             return circuit.least(*operands) if op is Op.MIN else circuit.most(*operands)
-        if op is Op.EQUAL:
-            return circuit.gate(
-                gates.NEGATE, circuit.gate(gates.ABS, circuit.gate(gates.SUBTRACT, *operands))
-            )
+        if op in (Op.GREATER, Op.EQUAL):
+            difference = operands[0] - operands[1]
+            return difference if op is Op.GREATER else -circuit.gate(gates.ABS, difference)
         if op is Op.POW and formula.operands[1] == Formula(Op.NUMBER, number=2):
-            return circuit.gate(gates.MULTIPLY, operands[0], operands[0])
-        return circuit.gate(_GATES[op], *operands)
+            return operands[0] * operands[0]
+        return circuit.gate(getattr(gates, op.name), *operands)  # each other operator has a gate of its name
 
     def samples_missing(self, term: Term) -> Wire:
-        """For a dual SINCE, how many samples its operand must yet hold for, besides this one."""
-        circuit = self.circuit
+        """For a dual SINCE, such as `H[0,5] p`: for how many samples after this one `p` must still hold."""
         self.value(term)
         if term.first:
-            return circuit.constant(0)
+            return self.circuit.wire(0)
         if term in self._ages:
-            missing = circuit.gate(gates.SUBTRACT, circuit.constant(term.last), self._ages[term])
-            return circuit.most(missing, circuit.constant(0))
-        half = circuit.constant(0.5)
-        halves = (circuit.gate(gates.IF_HOLDS, earlier, half) for earlier in self._history(term))
-        return circuit.total(*(circuit.gate(gates.SUBTRACT, half, each) for each in halves))
-
-    def certain(self, robustness: Wire) -> Wire:
-        """+inf where it holds and -inf where not, which turns MIN and MAX into switches."""
-        return self.circuit.gate(gates.IF_HOLDS, robustness, self.circuit.constant(math.inf))
+            return self.circuit.most(term.last - self._ages[term], 0)
+        return self.circuit.total(*(0.5 - earlier.sign(0.5) for earlier in self._history(term)))
 
     def _history(self, term: Term) -> list[Wire]:
         """For a dual SINCE, the values at the last sample of its ever shorter windows, longest first."""
@@ -153,7 +137,7 @@ class Wiring:
     def clock(self) -> Wire:
         """The number of samples before this one."""
         clock = self.circuit.delay(0)
-        self.circuit.feed(clock, self.circuit.total(clock, self.circuit.constant(1)))
+        self.circuit.feed(clock, clock + 1)
         return clock
 
     def _value(self, term: Term) -> Wire:
@@ -166,12 +150,10 @@ class Wiring:
             self._history(term)
             return self._since(term)
         if term.dual or term.kind is Kind.SINCE:  # so that a term and its negation share their delays
-            return self._not(self.value(self.terms.negation(term)))
+            return -self.value(self.terms.negation(term))
         if term.predicate is not None:
             return self._predicate(term.predicate)
-        opened = circuit.gate(gates.SUBTRACT, self.clock, circuit.constant(term.first))
-        unclosed = circuit.gate(gates.SUBTRACT, circuit.constant(term.last), self.clock)
-        return self.certain(circuit.least(opened, unclosed))
+        return circuit.least(self.clock - term.first, term.last - self.clock).sign()
 
     def _predicate(self, predicate: Formula) -> Wire:
         sides = predicate.operands if predicate.op is Op.GREATER else (predicate, Formula(Op.NUMBER))
@@ -188,34 +170,23 @@ class Wiring:
         return earlier if term.first else self.circuit.least(holds, earlier)
 
     def _counted(self, term: Term) -> Wire:
-        """The sign of a dual SINCE, from how long ago it was broken."""
+        """The sign of a dual SINCE with a long window, from one number in place of one for each sample."""
         terms, (releases, holds) = self.terms, term.operands
         if term.first and term.last < math.inf:
             recent = terms.temporal(Kind.SINCE, True, releases, holds, 0, term.last - term.first)
             return self.value(terms.temporal(Kind.SINCE, True, releases, recent, term.first, term.first))
-        values = [self.value(releases), self.value(holds)]
-        broken, self._ages[term] = self._happened(term, *(self._not(self.certain(v)) for v in values))
-        return self._not(broken)
-
-    def _happened(self, window: Term, stays: Wire, begins: Wire) -> tuple[Wire, Wire]:
-        """`stays` since `begins`, all three +-inf, in a window that is open at one end; and its delay.
-
-        The delay is the age of the latest beginning or, where the window has no end, of the earliest.
-        """
-        circuit, zero, has_end = self.circuit, self.circuit.constant(0), window.last < math.inf
-        before = circuit.delay(math.inf if has_end else -math.inf)
-        older = circuit.total(before, circuit.constant(1))
+        # The term is broken by a sample at which `holds` failed, unless `releases` has held since. A delay
+        # keeps the age of the latest such sample or, where the window has no end, that of the earliest.
+        circuit, has_end = self.circuit, term.last < math.inf
+        released, held = self.value(releases).sign(), self.value(holds).sign()
+        before = self._ages[term] = circuit.delay(math.inf if has_end else -math.inf)
         if has_end:
-            age = circuit.least(circuit.most(self._not(begins), zero), circuit.most(self._not(stays), older))
-            spare = circuit.gate(gates.SUBTRACT, circuit.constant(window.last), age)
+            age = circuit.least(circuit.most(held, 0), circuit.most(released, before + 1))
         else:
-            age = circuit.most(circuit.least(begins, zero), circuit.least(stays, older))
-            spare = circuit.gate(gates.SUBTRACT, age, circuit.constant(window.first))
+            age = circuit.most(circuit.least(-held, 0), circuit.least(-released, before + 1))
         circuit.feed(before, age)
-        return self.certain(spare), before
-
-    def _not(self, robustness: Wire) -> Wire:
-        return self.circuit.gate(gates.NEGATE, robustness)
+        is_in_window = term.last - age if has_end else age - term.first
+        return -is_in_window.sign()
 
     def _watch(self, term: Term) -> Watched:
         if term.kind is Kind.ALL and term.looks_ahead:

@@ -37,12 +37,12 @@ def test_whole_traces_agree_with_a_plain_boolean_evaluator():
 
 
 @pytest.mark.parametrize("longest_exact", [32, 0], ids=["margins", "counted"])
-def test_monitors_and_the_planners_guide_agree_with_it_on_every_prefix(longest_exact, monkeypatch):
-    monkeypatch.setattr(guide, "LONGEST_EXACT", longest_exact)
+def test_monitors_and_the_planners_guide_agree_with_it_on_every_prefix(longest_exact):
     followed, one, row = 0, np.ones(1, int), np.zeros(1, int)
     for formula, trace in cases(120):
         try:
-            monitor, planners = stl.Monitor(formula), guide.Guide({"it": formula}, dict.fromkeys(SIGNALS, 1))
+            monitor = stl.Monitor(formula)
+            planners = guide.Guide({"it": formula}, dict.fromkeys(SIGNALS, 1), longest_exact=longest_exact)
         except InputError:
             continue
         followed += 1
