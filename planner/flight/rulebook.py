@@ -40,8 +40,7 @@ from planner.flight.vocabulary import (
 from planner.flight.zones import Zones, zone_of
 from planner.stl.core import Op
 from planner.stl.guide import Condition, Guide, Standing
-from planner.stl.rules import named_apart
-from planner.task.rule_files import read_rule_files
+from planner.stl.rules import named_apart, read_rule_files
 
 Rules = dict[str, stl.Formula]
 Paths = Sequence[str | Path]

@@ -1,14 +1,16 @@
-"""Statements: which names a text defines, and which of them are rules."""
+"""Read texts of rules: which names each defines, which of those are rules, and how several texts combine."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from lark import Token, Tree
 
 from planner.errors import InputError
+from planner.files.text import read_text
 from planner.stl.builder import MAX_NODES, Builder, Built
 from planner.stl.formula import Formula
 from planner.stl.syntax import RuleText, statements
@@ -61,9 +63,8 @@ def parse_rules(
     """
     origin = RuleText(source, text)
     builder = Builder(origin, signals, constants or {}, vocabulary or Vocabulary())
-    trees = [
-        tree for tree in statements(origin, builder.vocabulary.units) if not _is_declaration(origin, tree)
-    ]
+    trees = statements(origin, builder.vocabulary.units)
+    trees = [tree for tree in trees if not _is_declaration(origin, tree)]
     taken = {_name(tree) for tree in trees}
     default_names = (name for n in count(1) if (name := f"rule_{n}" if n > 1 else "rule") not in taken)
 
@@ -87,9 +88,8 @@ def parse_rules(
             builder.used.add(name)
         else:
             built = builder.build(body)
-            named[name] = replace(
-                built, formula=replace(built.formula, place=origin.place(body.meta.start_pos))
-            )
+            placed = replace(built.formula, place=origin.place(body.meta.start_pos))
+            named[name] = replace(built, formula=placed)
             builder.used.discard(name)  # earlier uses were of a predefined constant
         if given:
             builder.names[name] = named[name]
@@ -105,8 +105,21 @@ def parse_rules(
     return RuleSet(_formulas(rules), _formulas(named), text, *uses)
 
 
+def read_rule_files(
+    rules: Sequence[str | Path], watch: Sequence[str | Path], source: Callable[[str | Path], str] = str
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The texts of `--rules` and those of `--watch`, each by the name that `source` gives its path."""
+    planned, watched = ({source(path): read_text(path) for path in paths} for paths in (rules, watch))
+    if both := planned.keys() & watched.keys():
+        raise InputError(f"{min(both)} is named by --rules and by --watch; choose one")
+    return planned, watched
+
+
 def named_apart(rules: Mapping[str, Formula], source: str, origins: dict[str, str]) -> dict[str, Formula]:
-    """The `rules` of one `source` among several. `origins` has the source of each name, and gains these."""
+    """The `rules` of one `source`, under names that no earlier source has taken.
+
+    `origins` has the source of each name so far, and gains these.
+    """
     named = {}
     for name, rule in rules.items():
         if name in origins and _UNNAMED.fullmatch(name):

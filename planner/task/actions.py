@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 MOST_ACTIONS = 10_000
-"""In a discrete space; and in a factored one, summed over its axes."""
+"""The most choices that a space of whole numbers may have, summed over its axes."""
 MOST_AXES = 256
 LONGEST_MENU = 256
 MENU_LEVELS, NETWORK_LEVELS = 5, 9
@@ -24,16 +24,18 @@ MENU_LEVELS, NETWORK_LEVELS = 5, 9
 
 @dataclass(frozen=True, eq=False)
 class ActionSpace:
+    """The bounds of a task's controls, and the ways from them to actions, a menu and a network's logits."""
+
     low: NDArray
     high: NDArray
-    """(D,) each, and both are allowed."""
+    """(D,) each: the least and the most that each axis may be."""
     is_vector: bool
     """Whether the user's actions are (batch, D), and not (batch,)."""
     is_continuous: bool
 
     @classmethod
     def of(cls, actions: Any) -> Self:
-        """From a task's `actions`. Raises ValueError, with what they must be."""
+        """The space that a task's `actions` describe. A ValueError says what they must be instead."""
         if isinstance(actions, Integral) and not isinstance(actions, bool):
             return cls._checked([0], [int(actions) - 1], False, False)
         from gymnasium import spaces  # only now, since it is slow to load
@@ -69,14 +71,13 @@ class ActionSpace:
 
     @cached_property
     def idle(self) -> NDArray:
-        """(D,): the control of one who has no opinion. It is the nearest to zero."""
+        """(D,): the allowed control that is nearest to zero. It is played where there is no policy."""
         return self.nearest(np.zeros(self.axes))
 
     def nearest(self, controls: NDArray) -> NDArray:
         """The allowed controls (..., D) that are nearest to these."""
-        return np.minimum(
-            np.maximum(controls if self.is_continuous else controls.round(), self.low), self.high
-        )
+        controls = controls if self.is_continuous else controls.round()
+        return np.minimum(np.maximum(controls, self.low), self.high)
 
     def allows(self, controls: NDArray) -> NDArray:
         """Whether each number of `controls` (..., D) lies within its bounds."""
@@ -99,8 +100,8 @@ class ActionSpace:
     def menu(self) -> NDArray:
         """The controls (A, D) among which a search chooses.
 
-        A vector's first is left for the policy to fill in. Where there are too many combinations to list,
-        most entries set only some axes, and have NaN for those that stay as they were.
+        For vectors, the first entry stands for the policy's control. Where the combinations are too many
+        to list, most entries set only some axes, and have NaN for those that stay as they were.
         """
         levels = self._levels(MENU_LEVELS)
         if not self.is_vector:
@@ -113,14 +114,14 @@ class ActionSpace:
         menu[rng.random(menu.shape).argsort(axis=1) >= changed] = np.nan
         return menu
 
-    def ordered(self, choices: NDArray, before: NDArray) -> NDArray:
+    def chosen(self, choices: NDArray, before: NDArray) -> NDArray:
         """The controls (batch, D) for `choices` (batch,) from the menu, after the controls `before`."""
         controls = self.menu[choices]
         return np.where(np.isnan(controls), before, controls)
 
     @property
     def logits(self) -> int:
-        """How many a network gives: one for each level of each axis."""
+        """The number of logits that a network gives: one for each level of each axis."""
         return sum(map(len, self._network_levels))
 
     def targets(self, controls: NDArray) -> NDArray:

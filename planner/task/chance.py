@@ -12,18 +12,19 @@ from numpy.typing import NDArray
 
 DRAWS, NOISE = "draws", "noise"
 NoiseSource = int | NDArray
+"""A seed, or the numbers themselves."""
 
 
 class Chance(NamedTuple):
     """How many numbers one row of the scenarios takes."""
 
     draws: int = 0
-    """Once, such as for a pilot's style."""
+    """The numbers that are drawn once, such as for a pilot's style."""
     channels: int = 0
-    """Of noise, which has a number for each of `steps`. A step is one sample of the rules' signals."""
+    """The channels of noise. Each has a number for each of the `steps`, which are the signals' samples."""
     steps: int = 0
     early: int = 0
-    """Of the steps, those that come before the episode begins."""
+    """How many of the steps come before the episode begins."""
 
 
 def noise_sources(scenarios: pd.DataFrame) -> list[NoiseSource]:
@@ -31,7 +32,7 @@ def noise_sources(scenarios: pd.DataFrame) -> list[NoiseSource]:
 
 
 def noise_from(source: NoiseSource, channels: int, steps: int) -> NDArray:
-    """(channels, steps)"""
+    """The noise (channels, steps) of one row."""
     if isinstance(source, np.ndarray):
         return source.reshape(channels, steps).astype(float)
     return np.random.default_rng([source, 1]).standard_normal((channels, steps))

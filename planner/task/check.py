@@ -24,19 +24,9 @@ LONGEST_EPISODE = 10_000
 MOST_NOISE = 100_000  # numbers in one episode
 COLUMNS = ("episode", "aircraft", "iteration", "t", "action")
 """The tables' own, which no signal may be called. Vector actions add `action_0` and so on."""
-MEMBERS = (
-    "actions",
-    "max_moves",
-    "starts",
-    "step",
-    "signals",
-    "goal",
-    "legal",
-    "noises",
-    "dt",
-    "cost",
-    "policy",
-)
+REQUIRED = ("actions", "max_moves", "starts", "step", "signals")
+OPTIONAL = ("goal", "legal", "noises", "dt", "cost", "policy")
+MEMBERS = REQUIRED + OPTIONAL
 OTHER_NAMES = {
     "action_space": "actions",
     "max_steps": "max_moves",
@@ -44,7 +34,7 @@ OTHER_NAMES = {
     "time_step": "dt",
     "d_t": "dt",
 }
-"""What other libraries call some of them."""
+"""What other libraries call some of the members."""
 
 
 def check_task(task: Any) -> None:
@@ -52,52 +42,43 @@ def check_task(task: Any) -> None:
 
     It is the class, an instance of it, `FILE.py:CLASS` or `module:CLASS`.
     """
-    code, problem = tried_task(task)
-    check_sendable(code, problem)
+    check_sendable(*tried_task(task))
 
 
 def tried_task(task: Any) -> tuple[UserClass, Any]:
     """The class of a `task` as `check_task` takes it, and an instance that has passed the trial."""
-    if isinstance(task, str | type):
-        code = load_class(task, "the task")
-        return code, _tried(code, _instance(code))
-    code = load_class(type(task), "the task")
-    return code, _tried(code, task)
+    is_class = isinstance(task, str | type)
+    code = load_class(task if is_class else type(task), "the task")
+    return code, tried_problem(code, None if is_class else task)
 
 
-def checked_problem(code: UserClass) -> Any:
-    """An instance of the user's class, which has passed."""
-    problem = _tried(code, _instance(code))
-    check_sendable(code, problem)
-    return problem
-
-
-def _instance(code: UserClass) -> Any:
+def tried_problem(code: UserClass, problem: Any = None) -> Any:
+    """`problem`, or else a new instance of the user's class, once it has passed the trial."""
     with code.blamed("__init__"):
-        return code.cls()
-
-
-def _tried(code: UserClass, problem: Any) -> Any:
+        problem = code.cls() if problem is None else problem
     with code.blamed(), np.errstate(all="ignore"):
         _Trial(code, problem).run()
     return problem
 
 
 def check_sendable(code: UserClass, thing: object) -> None:
+    """Refuse an object of the user's that cannot be pickled for Ray's workers."""
     import cloudpickle  # type: ignore[import-untyped]
 
     try:
         cloudpickle.dump(thing, BytesIO())
     except Exception as error:
-        raise InputError(
-            f"{code.where('__init__')}: {code.name} cannot be sent to the workers: {described(error)}"
-        ) from error
+        cause = f"{code.name} cannot be sent to the workers: {described(error)}"
+        raise InputError(f"{code.where('__init__')}: {cause}") from error
 
 
 class _Trial:
+    """Plays random episodes, and checks each answer of the user's code on the way."""
+
     def __init__(self, code: UserClass, problem: Any) -> None:
         self._code, self._problem, self._rng = code, problem, np.random.default_rng(0)
         self._names: list[str] = []
+        """The signals' names, from the first call."""
 
     def run(self) -> None:
         self._check_spelling()
@@ -116,8 +97,10 @@ class _Trial:
             states, legal, space = states[playing], legal[playing], self._space
             chosen = space.menu[(self._rng.random(legal.shape) + legal).argmax(axis=1)]
             actions = space.as_actions(space.draw(len(states), self._rng) if space.is_vector else chosen)
-            self._cost(states, actions)
-            self._policy(states)
+            if self._has("cost"):
+                self._answer("cost", "one number a row, of shape", states.shape[:1], states, actions)
+            if self._has("policy"):
+                self._policy(states)
             states = self._step(states, actions)
             signals = self._signals(states)
 
@@ -135,26 +118,23 @@ class _Trial:
             space = ActionSpace.of(actions := getattr(self._problem, "actions", None))
         except ValueError as error:
             self._refuse("actions", f"{error}, {_found(actions)}")
-        moves, dt = getattr(self._problem, "max_moves", None), getattr(self._problem, "dt", 1)
-        if (
-            not isinstance(moves, Integral)
-            or isinstance(moves, bool)
-            or not 1 <= int(moves) <= LONGEST_EPISODE
-        ):
+        moves: Any = getattr(self._problem, "max_moves", None)
+        dt = getattr(self._problem, "dt", 1)
+        is_whole = isinstance(moves, Integral) and not isinstance(moves, bool)
+        if not is_whole or not 1 <= moves <= LONGEST_EPISODE:
             self._refuse(
                 "max_moves", f"must be a whole number from 1 to {LONGEST_EPISODE:,}, {_found(moves)}"
             )
         if not isinstance(dt, Real) or not 0 < float(dt) < np.inf:
             self._refuse("dt", f"must be a positive number of seconds, not {_shown(dt)}")
-        if space.is_vector and callable(getattr(self._problem, "legal", None)):
-            self._refuse(
-                "legal", "needs actions that are one integer; for vectors, write a rule or clip in `step`"
-            )
+        if space.is_vector and self._has("legal"):
+            advice = "for vectors, write a rule or clip in `step`"
+            self._refuse("legal", f"needs actions that are one integer; {advice}")
         noises, most = getattr(self._problem, "noises", 0), MOST_NOISE // int(moves)
         if not isinstance(noises, Integral) or not 0 <= int(noises) <= most:
             self._refuse("noises", f"must be a whole number from 0 to {most:,}, not {_shown(noises)}")
         for name, arguments in ("starts", "count, rng"), ("step", "states, actions"), ("signals", "states"):
-            if not callable(getattr(self._problem, name, None)):
+            if not self._has(name):
                 self._refuse(name, f"is missing; write `def {name}(self, {arguments})`")
         try:
             inspect.signature(self._problem.step).bind(*range(3 if noises else 2))
@@ -193,13 +173,7 @@ class _Trial:
     def _step(self, states: NDArray, actions: NDArray) -> NDArray:
         noises = getattr(self._problem, "noises", 0)
         given = states, actions, *[self._rng.standard_normal((len(states), noises))] * bool(noises)
-        after = self._numbers("step", self._call("step", *given))
-        if after.shape != states.shape:
-            self._refuse("step", f"must return states of shape {states.shape}, not {after.shape}")
-        if len(rows := np.flatnonzero(~np.isfinite(after).all(axis=1))):
-            self._refuse_nan("step", _listed(after[rows[0]]), *(each[rows[:1]] for each in given))
-        self._check_pure("step", after, *given)
-        return after
+        return self._answer("step", "states of shape", states.shape, *given)
 
     def _signals(self, states: NDArray) -> dict[str, NDArray]:
         answer = self._call("signals", states)
@@ -223,7 +197,7 @@ class _Trial:
 
     def _legal(self, states: NDArray) -> NDArray:
         shape = len(states), len(self._space.menu)
-        if not callable(getattr(self._problem, "legal", None)):
+        if not self._has("legal"):
             return np.ones(shape, bool)
         legal = self._numbers("legal", self._call("legal", states))
         if legal.shape != shape or not np.isin(legal, (0, 1)).all():
@@ -231,34 +205,28 @@ class _Trial:
         self._check_pure("legal", legal, states)
         return legal.astype(bool)
 
-    def _cost(self, states: NDArray, actions: NDArray) -> None:
-        if not callable(getattr(self._problem, "cost", None)):
-            return
-        costs = self._numbers("cost", self._call("cost", states, actions))
-        if costs.shape != states.shape[:1]:
-            self._refuse(
-                "cost", f"must return one number a row, of shape {states.shape[:1]}, not {costs.shape}"
-            )
-        if len(rows := np.flatnonzero(~np.isfinite(costs))):
-            self._refuse_nan("cost", str(costs[rows[0]]), states[rows[:1]], actions[rows[:1]])
-        self._check_pure("cost", costs, states, actions)
-
     def _policy(self, states: NDArray) -> None:
-        if not callable(getattr(self._problem, "policy", None)):
-            return
-        actions, space = self._numbers("policy", self._call("policy", states)), self._space
+        space = self._space
         shape = (len(states), space.axes) if space.is_vector else (len(states),)
-        if actions.shape != shape:
-            self._refuse("policy", f"must return actions of shape {shape}, not {actions.shape}")
-        if len(rows := np.flatnonzero(~np.isfinite(actions.reshape(len(states), -1)).all(axis=1))):
-            self._refuse_nan("policy", _listed(actions[rows[0]]), states[rows[:1]])
-        if not space.is_continuous and not np.array_equal(
-            space.as_actions(space.as_controls(actions)), actions
-        ):
+        actions = self._answer("policy", "actions of shape", shape, states)
+        if not space.is_continuous and (space.as_actions(space.as_controls(actions)) != actions).any():
             self._refuse("policy", "must return only actions that `actions` allows")
-        self._check_pure("policy", actions, states)
+
+    def _has(self, method: str) -> bool:
+        return callable(getattr(self._problem, method, None))
+
+    def _answer(self, method: str, what: str, shape: tuple[int, ...], *arrays: NDArray) -> NDArray:
+        """Call a method that must give finite numbers of this `shape`. Messages call them `what`."""
+        answer = self._numbers(method, self._call(method, *arrays))
+        if answer.shape != shape:
+            self._refuse(method, f"must return {what} {shape}, not {answer.shape}")
+        for row in np.flatnonzero(~np.isfinite(answer.reshape(len(answer), -1)).all(axis=1)):
+            self._refuse_nan(method, _listed(answer[row]), *(each[[row]] for each in arrays))
+        self._check_pure(method, answer, *arrays)
+        return answer
 
     def _call(self, method: str, *arrays: NDArray) -> Any:
+        """Call a method on copies, and refuse it if it changes them."""
         given = [array.copy() for array in arrays]
         with self._code.blamed(method):
             answer = deepcopy(getattr(self._problem, method)(*given))
@@ -268,6 +236,7 @@ class _Trial:
         return answer
 
     def _check_pure(self, method: str, answer: Any, *arrays: NDArray) -> None:
+        """Refuse a method whose `answer` differs at a second call, or in a smaller batch."""
         if not np.array_equal(_table(answer), _table(self._call(method, *arrays))):
             remedy = "; to take chance, set `noises = N` and give it a third argument" * (method == "step")
             self._refuse(method, f"is not repeatable: called twice alike, it gave two answers{remedy}")
@@ -294,6 +263,7 @@ class _Trial:
         self._refuse(method, f"returned {answer} for {given}", line)
 
     def _failing_line(self, method: str, *arrays: NDArray) -> str | None:
+        """The user's line at which a call raises. Callers make the mistake raise, in order to find it."""
         try:
             getattr(self._problem, method)(*arrays)
         except Exception as error:

@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from planner.search import Episode
-from planner.task.optimising.contingency import best_choices
 from planner.task.optimising.improving import LAST_WIDTH, Improver
+from planner.task.optimising.under_chance import best_choices
 from planner.task.own import OwnWorld
 from planner.task.own_task import OwnRecord, OwnTask
 from planner.task.planning import Outlook, Plan, serve

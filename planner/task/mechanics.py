@@ -26,7 +26,7 @@ class Mechanics:
             callable(getattr(problem, name, None)) for name in ("cost", "policy", "legal")
         )
         self.signals = tuple(problem.signals(np.asarray(problem.starts(1, np.random.default_rng(0))[0])))
-        """Their names."""
+        """The names of the signals."""
 
     def step(self, states: NDArray, controls: NDArray, noise: NDArray | None = None) -> NDArray:
         """The next states. Without any `noise` (batch, noises), a task that takes it is given zeros."""
@@ -83,9 +83,8 @@ class Survey:
                 states, before, drawn, legal = states[free], before[free], drawn[free], legal[free]
             if not len(states):
                 break
-            controls = (
-                drawn if space.is_vector else space.menu[(drawn + (0 if legal is None else legal)).argmax(1)]
-            )
+            likings = drawn if legal is None else drawn + legal
+            controls = drawn if space.is_vector else space.menu[likings.argmax(axis=1)]
             costs.append(mechanics.costs(states, controls))
             states = mechanics.step(states, controls, rng.standard_normal((len(states), mechanics.noises)))
             seen.append(np.hstack([states, mechanics.samples(states)]))
@@ -97,20 +96,20 @@ class Survey:
         self.rates = dict(zip(mechanics.signals, strides[size:].tolist(), strict=True))
         """The same for each signal."""
         self.states, self.samples = np.hsplit(np.concatenate(seen), [size])
-        """(N, S) and (N, signals): all that were met."""
+        """(N, S) and (N, signals): all the states that were met, and their signals."""
         self.bounds = np.array([np.nanmin(self.states, axis=0), np.nanmax(self.states, axis=0)])
         paid = np.concatenate(costs)
         self.least_cost = float(paid[np.isfinite(paid)].min(initial=0))
-        """Of a move, or 0 if none was negative."""
+        """The least that a move cost, or 0 if no cost was negative."""
         self.usual_cost = typical(paid - self.least_cost)
         """How much more than that a move may well cost."""
         self.dtype = np.result_type(self.dtype, states.dtype)  # whole starts may lead to fractions
         first_moves = np.concatenate(seen[:4]).astype(np.float32)
         self.fingerprint = hashlib.sha256(first_moves.tobytes()).hexdigest()[:16]
-        """Of the first moves, before the rounding of another machine could grow."""
+        """A hash that shows if the task has changed. It takes few moves, before rounding errors grow."""
 
 
 def typical(sizes: NDArray, quantile: float = 0.75) -> float:
-    """Of those that are positive and finite, or else 1."""
+    """A quantile of the `sizes` that are positive and finite, or 1 if none is."""
     sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
     return float(np.quantile(sizes, quantile)) if len(sizes) else 1.0

@@ -1,4 +1,4 @@
-"""A user's own task, a plain class, as a `Course` that follows its rules."""
+"""A user's own class with its rules, as the `World` and the `Course` that a search needs."""
 
 from __future__ import annotations
 
@@ -45,24 +45,28 @@ class Outcome(IntEnum):
 
 
 class OwnWorld:
-    """A state is the user's, its signals, the last control, the cost, the moves, the outcome and monitors.
+    """Moves the user's states, follows the rules on them, and gives each episode its return.
 
-    The return is 0 without the goal. Else it is from 0.5 to 1 by how near the least margin comes to the
-    wanted one, less for each broken rule and for the cost or the time. The rules are to be kept by `margin`.
+    A state here is one row of floats: the user's own state, its signals, the last control, the cost so far,
+    the number of moves, the `Outcome`, and the rules' monitors.
+
+    The return is 0 if the goal is missed. Otherwise it grows from 0.5 to 1 as the least margin nears the
+    wanted one. It is then lowered for each broken rule, and for the cost or the time.
     """
 
-    breach_price = -math.log(BROKEN_RULE)
+    breach_price, horizon = -math.log(BROKEN_RULE), math.inf
 
     def __init__(self, problem: Any, rules: Mapping[str, Formula], margin: float = 0.0) -> None:
         self.problem, self.mechanics = problem, Mechanics(problem)
         self.survey, self.margin = Survey(self.mechanics), margin
         self.rules, self.max_moves = (GOAL, *map(Rule, rules)), self.mechanics.max_moves
         self.fair_margin = float(np.median(list(self.survey.rates.values()))) / 4
-        """A margin that is worth having."""
+        """A margin that is worth having: a quarter of what one move changes in a typical signal."""
         signals, text, dt = self.mechanics.signals, self.mechanics.goal, self.mechanics.dt
         self.wanted_margin = margin if text or self.mechanics.has_cost else math.inf
-        """Where there is no cost or time to lower, it is the widest that there is."""
+        """The user's `margin`, or the widest that there is if there is no cost or time to lower instead."""
         self._propose: Callable[[NDArray], NDArray] | None = None
+        """Gives the policy's controls for states, once `led_by` has set it."""
 
         # A float cannot hold every whole number of 64 bits, so their lowest bits get columns of their own.
         self._size, dtype = len(self.survey.strides), self.survey.dtype
@@ -98,6 +102,7 @@ class OwnWorld:
         return own + states[:, self._low_bits].astype(own.dtype) if self._is_wide else own
 
     def samples(self, states: NDArray) -> NDArray:
+        """(batch, signals): the signals of each state."""
         return states[:, self._signals]
 
     def signals(self, states: NDArray) -> dict[str, NDArray]:
@@ -124,9 +129,8 @@ class OwnWorld:
         return factors
 
     def return_of(self, played: Episode) -> float:
-        return float(
-            self.factors(played.states).prod() if len(played.actions) else self._worth(played.states)[0]
-        )
+        factors = self.factors(played.states) if len(played.actions) else self._worth(played.states)
+        return float(factors.prod())
 
     def own_opinion(self, states: NDArray) -> tuple[NDArray, NDArray]:
         """An evaluator that needs no network. It favours what the task's `policy` does, if it has one.
@@ -145,10 +149,8 @@ class OwnWorld:
         """The world and evaluator for a search. A vector menu's first choice is what `evaluate` proposes."""
         if not self.mechanics.space.is_vector:
             return self, evaluate
-        world, favour = (
-            copy(self),
-            FAVOUR * (np.arange(len(self.mechanics.space.menu)) == 0).astype(np.float32),
-        )
+        world, favour = copy(self), np.zeros(len(self.mechanics.space.menu), np.float32)
+        favour[0] = FAVOUR
         world._propose = lambda states: evaluate(states)[0]
         return world, lambda states: (np.tile(favour, (len(states), 1)), evaluate(states)[1])
 
@@ -162,20 +164,18 @@ class OwnWorld:
 
     def step(self, states: NDArray, actions: NDArray, noise: NDArray | None = None) -> Step:
         """`actions` are choices (batch,) from the menu, or controls (batch, D). No `noise` means zeros."""
-        controls = (
-            actions if actions.ndim == 2 else self.mechanics.space.ordered(actions, self.controls(states))
-        )
-        if self._propose and actions.ndim == 1 and not actions.all():
-            controls[actions == 0] = self._propose(states[actions == 0])
+        controls = actions
+        if actions.ndim == 1:
+            controls = self.mechanics.space.chosen(actions, self.controls(states))
+            if self._propose and not actions.all():
+                controls[actions == 0] = self._propose(states[actions == 0])
         after, own = states.copy(), self.own(states)
         after[:, self._moves] += 1
         after[:, self._controls] = controls
         after[:, self._cost] += self.mechanics.costs(own, controls)
         self._arrive(after, self.mechanics.step(own, controls, noise))
-        discounts = self.discounts(states, after)
-        return Step(
-            after, discounts * self._worth(after), discounts * (after[:, self._outcome] == Outcome.PLAYING)
-        )
+        discounts, goes_on = self.discounts(states, after), after[:, self._outcome] == Outcome.PLAYING
+        return Step(after, discounts * self._worth(after), discounts * goes_on)
 
     def discounts(self, states: NDArray, afters: NDArray) -> NDArray:
         """(batch,): the factor on the return for the cost or the time of each move."""
@@ -217,8 +217,6 @@ class OwnWorld:
     def roughness(self, states: NDArray, afters: NDArray) -> NDArray:
         return np.zeros(len(states))
 
-    horizon = math.inf
-
     def risk(self, states: NDArray) -> NDArray:
         return np.zeros(len(states))
 
@@ -253,20 +251,20 @@ class OwnWorld:
 
     @cached_property
     def shortfall(self) -> Shortfall:
-        """Of the `rules`. The goal is kept by a trace whose last sample is at it."""
+        """The shortfall from the `rules`. The goal counts as kept by a trace whose last sample is at it."""
         return Shortfall(self._formulas, self.mechanics.signals, self.mechanics.dt)
 
     @cached_property
     def scales(self) -> NDArray:
-        """(C,): how near each of the shortfall's conditions comes to 0, in the nearest sixth of random play.
+        """(C,): a unit for each of the shortfall's conditions: how near it comes to 0 in random play.
 
-        The rest of it tells little, since play may run far from all that the rules are about.
+        Only the nearest sixth of that play counts, since the rest may be far from where the rules matter.
         """
         sizes = np.abs(self.shortfall.conditions(self.survey.samples)).T
         return np.array([typical(each, 1 / 6) for each in sizes])
 
     def robustness(self, samples: NDArray) -> NDArray:
-        """(R,): of each rule, on a whole trace of `samples` (T, signals)."""
+        """(R,): the robustness of each rule on a whole trace of `samples` (T, signals)."""
         signals = dict(zip(self.mechanics.signals, samples.T, strict=True))
         try:
             return np.array([rule.robustness(signals, self.mechanics.dt)[0] for rule in self._formulas])
@@ -283,13 +281,12 @@ class OwnWorld:
         return self._at_goal.first_sample(samples[:, np.newaxis], np.ones(count, int), np.arange(count)) == 0
 
     def _worth(self, states: NDArray) -> NDArray:
+        """(batch,): the reward for arriving in each state, before any discount."""
         rewards, reached = np.zeros(len(states)), states[:, self._outcome] == Outcome.REACHED
         if reached.any():
             margins = self.margins(states[reached])
             least, broken = margins.min(axis=1), (margins < 0).sum(axis=1)
-            size, wanted = (
-                1 - 1 / (1 + abs(each) / self.fair_margin) for each in (least, self.wanted_margin)
-            )
+            size, wanted = (1 - 1 / (1 + abs(m) / self.fair_margin) for m in (least, self.wanted_margin))
             nearness = np.where(broken, 1 - size, np.minimum(size / wanted, 1) if wanted else 1)
             rewards[reached] = BROKEN_RULE**broken * (1 + nearness) / 2
         return rewards
@@ -303,15 +300,12 @@ class OwnWorld:
             states[:, : self._size], states[:, self._low_bits] = own - low_bits, low_bits
         self._guide.extend(states, samples[:, np.newaxis], np.ones(len(own), int), np.arange(len(own)))
         outcomes = states[:, self._outcome]
-        outcomes[states[:, self._moves] >= self.max_moves] = (
-            Outcome.TIMEOUT if self._at_goal else Outcome.REACHED
-        )
+        is_late = states[:, self._moves] >= self.max_moves
+        outcomes[is_late] = Outcome.TIMEOUT if self._at_goal else Outcome.REACHED
         if self._at_goal:
             outcomes[self._holds_goal(samples)] = Outcome.REACHED
-        faulty = (
-            ~np.isfinite(own).all(axis=1) | np.isnan(samples).any(axis=1) | ~np.isfinite(self.spent(states))
-        )
-        outcomes[faulty] = Outcome.ERROR
+        is_finite = np.isfinite(own).all(axis=1) & np.isfinite(self.spent(states))
+        outcomes[~is_finite | np.isnan(samples).any(axis=1)] = Outcome.ERROR
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A user's own class as a `Task`: its scenarios, and its result tables."""
+"""A user's own class as a `Task`: how its scenarios are drawn and played, and its result tables."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from planner.task.verdicts import explain_each, really_conceded, rules_table
 from planner.task.view import View
 
 MOST_PLANNED = 64
-"""The episodes that are planned at once. Each takes long, and so results come as a run goes on."""
+"""The most episodes that are planned at once. Each takes long, so with more, results would come late."""
 
 
 class OwnRecord(NamedTuple):
@@ -50,12 +50,13 @@ class Noisy(Foreseen):
 
     world: OwnWorld
     sources: list[NoiseSource]
-    """By row."""
+    """One for each of the starts."""
     _noise: dict[int, NDArray] = field(default_factory=dict)
+    """All the draws of each episode that is under way, by its row."""
 
     def step(self, turn: Turn, actions: NDArray) -> Step:
         known, shape = self._noise.copy(), (self.world.mechanics.noises, self.max_moves)
-        self._noise.clear()  # of the episodes that have ended
+        self._noise.clear()  # so that the episodes which have ended are forgotten
         for row in turn.rows.tolist():
             self._noise[row] = known[row] if row in known else noise_from(self.sources[row], *shape)
         now = [noise[:, move] for noise, move in zip(self._noise.values(), turn.moves, strict=True)]
@@ -85,14 +86,18 @@ def play(
 
 @dataclass(frozen=True)
 class OwnTask:
+    """`seams.Task` says what each public method is for."""
+
     world: OwnWorld
     view: View
     rules: Mapping[str, Formula]
-    """All that episodes are scored by. The world follows those that are planned for."""
+    """All the rules that episodes are scored by. The world follows only those that are planned for."""
 
     def record(self, scenarios: pd.DataFrame, player: Player) -> Iterator[OwnRecord]:
         with users_faults():
-            starts = self.world.begin(_starts(scenarios), scenarios.get("moves_made", 0))
+            starts = self.world.begin(
+                scenarios.filter(like="start_").to_numpy(), scenarios.get("moves_made", 0)
+            )
             seeds = scenarios["seed"].to_numpy()
             yield from map(OwnRecord, play(self.world, starts, seeds, player, noise_sources(scenarios)))
 
@@ -105,8 +110,8 @@ class OwnTask:
         verdicts = self._verdicts(signals, np.column_stack([ends - steps - 1, ends]), sound)
         least = np.array([min((v.robustness for v in each.values()), default=np.inf) for each in verdicts])
         kept = sound & [all(verdict.satisfied for verdict in each.values()) for each in verdicts]
-        success = (outcomes == Outcome.REACHED) & (kept | (self._goal is not None))
         reached = outcomes == Outcome.REACHED
+        success = reached & (kept | (self._goal is not None))
         conceded = list(map(really_conceded, (each.concessions for each in played), verdicts, reached))
         episodes = self._named(scenarios) | {
             "success": success,
@@ -165,10 +170,8 @@ class OwnTask:
         return Chance(0, channels, self.world.max_moves) if channels else Chance()
 
     def goal_margins(self, record: OwnRecord) -> dict[str, float]:
-        (outcome,), left = (
-            self.world.outcomes(record.played.states[-1:]),
-            self.world.max_moves - len(record.played.actions),
-        )
+        [outcome] = self.world.outcomes(record.played.states[-1:])
+        left = self.world.max_moves - len(record.played.actions)
         return {"ran out of moves": -1 if outcome == Outcome.TIMEOUT else left} if self._goal else {}
 
     def trace(self, record: OwnRecord) -> Trace:
@@ -180,7 +183,7 @@ class OwnTask:
         return self.view.features(self.world, states)
 
     def rehearsal(self, count: int) -> pd.DataFrame:
-        """They have one move left, so they meet no fault that the task's trial did not."""
+        """Each has one move left, so that it meets no fault which the task's trial did not."""
         scenarios = draw_scenarios(self.world.problem, 1, np.random.default_rng(1)).iloc[[0] * count]
         return scenarios.assign(episode=range(count), seed=0, moves_made=self.world.max_moves - 1)
 
@@ -200,6 +203,7 @@ class OwnTask:
         return {f"action_{axis}": pa.array(column, mask=missing) for axis, column in enumerate(actions.T)}
 
     def _named(self, scenarios: pd.DataFrame) -> dict[str, object]:
+        """The columns of the `episodes` table that say which episode a row is."""
         keys, count = scenarios["key"].tolist(), len(scenarios)
         who = {"episode": scenarios["episode"].to_numpy(), "aircraft": np.zeros(count, np.int64)}
         return who | {"start": keys, "goal": pa.array([self._goal] * count, pa.string()), "key": keys}
@@ -207,22 +211,15 @@ class OwnTask:
     def _verdicts(
         self, signals: dict[str, NDArray], spans: NDArray, sound: NDArray
     ) -> list[dict[str, Finding]]:
-        """By episode and rule, from the whole trace. The monitors that the search read have no say."""
-        judged = iter(
-            explain_each(self.rules, signals, spans[sound], self.world.mechanics.dt) if sound.any() else ()
-        )
+        """Each episode's findings by rule. They come from the whole trace, and not from the monitors."""
+        dt = self.world.mechanics.dt
+        judged = iter(explain_each(self.rules, signals, spans[sound], dt) if sound.any() else ())
         return [next(judged) if is_sound else {} for is_sound in sound]
 
     def _nan_reason(self, played: Episode) -> str:
         world, last = self.world, played.states[-1:]
         faulty = [f"the signal {name}" for name, values in world.signals(last).items() if np.isnan(values[0])]
         what = [*faulty, "the cost"][0] if np.isfinite(world.own(last)).all() else "the state"
-        t, [action] = (
-            self._seconds(np.array(len(played.actions))),
-            world.mechanics.space.as_actions(world.controls(last)),
-        )
+        t = self._seconds(np.array(len(played.actions)))
+        [action] = world.mechanics.space.as_actions(world.controls(last))
         return f"{what} is NaN or infinite at t = {t:g}" + f", after action {action}" * bool(t)
-
-
-def _starts(scenarios: pd.DataFrame) -> NDArray:
-    return scenarios.filter(like="start_").to_numpy()

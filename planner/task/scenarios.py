@@ -8,7 +8,7 @@ from planner.errors import InputError
 
 
 def repeat_to(scenarios: pd.DataFrame, episodes: int, part: slice = slice(None)) -> pd.DataFrame:
-    """The first `episodes` episodes, or a `part` of them. Too few repeat, and are numbered from 0."""
+    """The first so many `episodes`, or a `part` of them. If there are too few, they repeat, numbered anew."""
     starts = first_rows(scenarios)
     listed, wanted = len(starts) - 1, np.arange(*part.indices(episodes))
     if scenarios.empty:

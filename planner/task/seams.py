@@ -23,6 +23,8 @@ class Record(Protocol):
 
 
 class Trace(NamedTuple):
+    """The rules that one episode is scored by, and the signals that they read."""
+
     rules: Mapping[str, Formula]
     signals: Mapping[str, NDArray]
     """Each is (T,)."""
@@ -43,28 +45,28 @@ class Task(Protocol):
         """The result tables of these rows, scored from what was played. A long episode's come in portions."""
 
     def failed(self, scenarios: pd.DataFrame, model: str) -> Tables:
-        """The same for an episode that cannot be played."""
+        """The result tables for an episode that cannot be played."""
 
     def chance(self, scenarios: pd.DataFrame) -> Chance:
         """What each row takes from its seed that can be steered. `Chance()` is nothing."""
 
     def goal_margins(self, record: Any) -> dict[str, float]:
-        """How far an episode was from each way of missing its goal, which it is named for."""
+        """For each way in which an episode could miss its goal, by name: how far it was from doing so."""
 
     def trace(self, record: Any) -> Trace:
-        """The rules that an episode is scored by, and the signals that they read."""
+        """The rules and the signals of an episode that was played."""
 
     def features(self, states: NDArray) -> NDArray:
         """What a network is shown (batch, F) of `states`."""
 
     def rehearsal(self, count: int) -> pd.DataFrame:
-        """Scenarios that are quick to play, and need the same compiled code as any."""
+        """Scenarios with which workers warm up. They are quick, and need the same compiled code as any."""
 
 
 class Piece(NamedTuple):
     """The results of `episodes` episodes, from position `first` in the iteration.
 
-    A portion has some rows of one long episode, and only the last portion counts it.
+    A long episode comes in several pieces, called portions. `episodes` is 0 in all but the last of those.
     """
 
     first: int
@@ -75,7 +77,7 @@ class Piece(NamedTuple):
     crash: Exception | None = None
     """What its one episode raised at each try, if it could not be played."""
     row: int = 0
-    """At which a portion begins in its episode. At 0, any earlier portions are void."""
+    """The row of its episode at which a portion begins. One that begins at 0 voids any that came before."""
 
     @property
     def errors(self) -> list[str]:

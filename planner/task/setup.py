@@ -16,8 +16,9 @@ from planner.task.scenarios import first_rows
 from planner.task.seams import Piece, Task
 
 PIECE_EPISODES = 256
+"""The most episodes that are scored, and sent on, at once."""
 PORTION_ROWS = 64
-"""An episode that has more, such as a day of traffic, is scored so many at a time."""
+"""An episode with more rows, such as a day of traffic, is scored in portions of this many."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Setup:
     model: str
     """The digest of the model whose answers it needs."""
     keep_played: bool = False
+    """Whether pieces also hold the episodes themselves, as learning needs."""
     guidance: float = 1.0
 
     def play(
@@ -39,7 +41,7 @@ class Setup:
     def steps(
         self, scenarios: pd.DataFrame, predict: Predict, first: int = 0, watch: Watch | None = None
     ) -> Iterator[Piece | None]:
-        """The same with long episodes in portions, and with a None for each row once it has been played."""
+        """As `play`, but long episodes come in portions. A None marks each row that has been played."""
         records = self.task.record(scenarios, Player(self.policy, predict, self.search, watch, self.guidance))
         rows = first_rows(scenarios)
         for start, end in pairwise(_cuts(rows)):
@@ -58,7 +60,7 @@ class Setup:
 
 
 def whole(pieces: Iterable[Piece]) -> Iterator[Piece]:
-    """With the portions of each episode joined. Those of different episodes may be mixed."""
+    """Join the portions of each episode. The portions of different episodes may come mixed."""
     begun: dict[int, list[Piece]] = {}
     for piece in pieces:
         earlier = begun.pop(piece.first, [])

@@ -33,9 +33,9 @@ class Solution(NamedTuple):
     states: NDArray
     """(M + 1, S), from the start on."""
     robustness: float
-    """The least of all the rules."""
+    """The least robustness of any rule."""
     rules: dict[str, Finding]
-    """By name."""
+    """The verdict on each rule, by its name."""
     passed: bool
     """Whether it keeps every rule, and reaches the goal if there is one."""
     cost: float
@@ -64,11 +64,10 @@ def plan(
         if not (formulas or mechanics.goal or mechanics.has_cost):
             raise InputError(f"{code.where()}: {code.name} has no goal and no cost, so it needs rules")
         world = OwnWorld(problem, formulas, settings.margin)
-        first = (
-            np.asarray(problem.starts(1, np.random.default_rng(seed))[0])
-            if start is None
-            else _as_start(start, world)
-        )
+        if start is None:
+            first = np.asarray(problem.starts(1, np.random.default_rng(seed))[0])
+        else:
+            first = _as_start(start, world)
         player = Player(OwnOpinion(), np.zeros_like, SearchSettings(simulations=settings.sims))
         [played] = play(world, world.begin(first), np.array([seed]), player)
     states, [outcome] = played.states, world.outcomes(played.states[-1:])
@@ -102,7 +101,7 @@ def _parsed(rules: Rules | Sequence[Rules] | None, signals: Sequence[str]) -> di
 
 
 def _as_start(start: ArrayLike, world: OwnWorld) -> NDArray:
-    """(1, S), with the type of the task's own states."""
+    """The caller's start as an array (1, S), with the type of the task's own states."""
     given, size = np.asarray(start), len(world.survey.strides)
     if given.dtype.kind not in "biuf" or given.size != size or not np.isfinite(given).all():
         raise InputError(f"the start must be one state of {size} finite numbers, not {start!r}")

@@ -25,6 +25,8 @@ _READS = ("LOAD_ATTR", "LOAD_METHOD")
 
 @dataclass(frozen=True)
 class UserClass:
+    """A class that a user wrote, such as a task, a network or an avoidance logic."""
+
     cls: type
     sources: dict[str, str]
     """A hash of each of the user's modules that was read for it."""
@@ -36,7 +38,7 @@ class UserClass:
         return self.cls.__name__
 
     def where(self, member: str = "", line: int | None = None) -> str:
-        """The file and the line of a method, or else of the class's first. `line` is one within it."""
+        """The file and line of the method `member`, or else of the first method. `line` replaces the line."""
         members = [getattr(self.cls, member, None), *vars(self.cls).values()]
         codes = (getattr(inspect.unwrap(each), "__code__", None) for each in members if callable(each))
         code = next(filter(None, codes), None)
@@ -69,7 +71,7 @@ class UserClass:
 
 
 def load_class(named: str | type, flag: str) -> UserClass:
-    """`named` is `FILE.py:CLASS`, `module:CLASS` or the class, and messages call it `flag`."""
+    """Load `FILE.py:CLASS` or `module:CLASS`, or take the class itself. Messages call it `flag`."""
     if isinstance(named, type):
         return _imported(named)
     source, _, name = named.rpartition(":")
@@ -112,6 +114,7 @@ def users_line(error: BaseException) -> str | None:
 
 
 def described(error: BaseException) -> str:
+    """The type and the message of an exception, on one line."""
     text = error.msg if isinstance(error, SyntaxError) else str(error)
     return f"{type(error).__name__}: {' '.join(text.split())}".removesuffix(": ")
 
@@ -167,13 +170,11 @@ def _imported(cls: type) -> UserClass:
 
 
 def _is_users(file: str) -> bool:
+    """Whether a file of code is the user's own, and not Python's, a library's or ours."""
     path = Path(file)
     libraries = [Path(inspect.__file__).parent, *(_OURS / name for name in _OUR_PACKAGES)]
-    if (
-        file.startswith("<frozen")
-        or path.suffix == ".pyx"
-        or {"site-packages", "dist-packages"} & {*path.parts}
-    ):
+    is_installed = {"site-packages", "dist-packages"} & {*path.parts}
+    if is_installed or file.startswith("<frozen") or path.suffix == ".pyx":
         return False
     return not any(map(path.resolve().is_relative_to, libraries))
 

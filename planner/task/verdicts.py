@@ -12,7 +12,7 @@ from planner.task.planning.concessions import Concession, reason_for
 from planner.task.planning.course import GOAL
 
 Verdicts = Mapping[str, Finding]
-"""Of one flight, by the rule's name."""
+"""The findings on one flight, by the rule's name."""
 
 _SCHEMA = pa.schema(
     {
@@ -35,7 +35,7 @@ _SCHEMA = pa.schema(
 def explain_each(
     rules: Mapping[str, Formula], signals: Mapping[str, NDArray], spans: NDArray, dt: float = 1.0
 ) -> list[dict[str, Finding]]:
-    """For episodes whose signals lie end to end, with their starts and ends in `spans` (n, 2)."""
+    """The findings on each of n episodes whose signals lie end to end. `spans` (n, 2) are their bounds."""
     episodes: list[dict[str, Finding]] = [{} for _ in spans]
     for name, rule in rules.items():
         try:
@@ -47,7 +47,7 @@ def explain_each(
 
 
 def really_conceded(concessions: Sequence[Concession], verdicts: Verdicts, reached: bool) -> list[Concession]:
-    """Without the rules, or the goal, that were given up and kept all the same."""
+    """The concessions, less those for a rule or the goal that was given up and kept all the same."""
     kept = {GOAL.name: reached} | {name: verdict.satisfied for name, verdict in verdicts.items()}
     return [each for each in concessions if not kept.get(each.rule)]
 
@@ -57,22 +57,12 @@ def rules_table(
     verdicts: Sequence[Verdicts],
     conceded: Sequence[Sequence[Concession]],
 ) -> pa.Table:
-    """Each of the `flights` is its episode, its aircraft and the second at which it starts."""
-    rows = [
-        (
-            episode,
-            aircraft,
-            name,
-            v.robustness,
-            v.satisfied,
-            None if v.sample is None else t + v.sample,
-            v.predicate,
-            *reason_for(name, given_up),
-            v.applied,
-            v.margin,
-            v.unit,
-        )
-        for (episode, aircraft, t), own, given_up in zip(flights, verdicts, conceded, strict=True)
-        for name, v in own.items()
-    ]
+    """A row for each flight and rule. Each of `flights` is its episode, its aircraft and its first second."""
+    rows = []
+    for (episode, aircraft, start), findings, given_up in zip(flights, verdicts, conceded, strict=True):
+        for name, found in findings.items():
+            t = None if found.sample is None else start + found.sample
+            verdict = found.robustness, found.satisfied, t, found.predicate
+            demand = found.applied, found.margin, found.unit
+            rows.append((episode, aircraft, name, *verdict, *reason_for(name, given_up), *demand))
     return pa.table(list(zip(*rows, strict=True)), schema=_SCHEMA) if rows else _SCHEMA.empty_table()

@@ -14,14 +14,13 @@ from planner.policies.own_model import OwnModel, load_own_model, new_own_model
 from planner.run.inputs.common import DRAWN_EPISODES, Inputs
 from planner.settings import RunSettings
 from planner.stl.idle import Idle, Traces, find_idle
-from planner.stl.rules import parse_sources
-from planner.task.check import checked_problem
+from planner.stl.rules import parse_sources, read_rule_files
+from planner.task.check import check_sendable, tried_problem
 from planner.task.expert_iteration import expert_margin
 from planner.task.mechanics import Mechanics
 from planner.task.own import OwnWorld
 from planner.task.own_task import draw_scenarios
 from planner.task.planning import Rule
-from planner.task.rule_files import read_rule_files
 from planner.task.user_code import load_class
 
 
@@ -33,7 +32,8 @@ class OwnInputs(Inputs):
         assert settings.task
         self.code = load_class(settings.task, "--task")
         super().__init__(settings, task=self.code)
-        problem = checked_problem(self.code)
+        problem = tried_problem(self.code)
+        check_sendable(self.code, problem)
         with self.code.blamed():
             mechanics = Mechanics(problem)
         self._texts, self._watched_texts = texts or read_rule_files(settings.rules, settings.watch)

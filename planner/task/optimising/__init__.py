@@ -1,9 +1,10 @@
 """Planning for a user's own task, where the best plan is wanted. docs/own.md explains it.
 
-`planner` plans one episode. Without chance that is `improving`, which takes turns between sweeps and a local
-search. Under chance it is `contingency` where the states are few, and else `hedging`.
+`planner` plans one episode, with `improving` if the task takes no chance and else with `under_chance`.
+`improving` takes turns between frontier sweeps and a local search over the controls.
 
-The local search, from the bottom up: `drafts` plays scripts of controls and finds their slopes, `loss` scores
-them, `riccati` solves a linear model, `descent` goes to the nearest minimum, and `leaps` leave it. `refining`
-uses all those to mend a plan, to widen its margin, and to make it cheaper or quicker.
+In the local search, `drafts` plays scripts of controls, finds their slopes and gives their loss. `descent`
+goes to the nearest minimum of that loss, and `leaps` are ways to leave a minimum. `refining` uses all those.
+
+A plan is *feasible* if it keeps every rule that was not already lost at its start.
 """

@@ -1,7 +1,7 @@
-"""Scripts of controls, played out on the user's own states, and their slopes by finite differences.
+"""Play scripts of controls on the user's own states, find their slopes, and score them by a loss.
 
-A *point* is a state of S numbers followed by a control of D, and Z is S + D. The slopes of all moves come
-from one batch of the user's code.
+A script that has been played is a *draft*. A *point* is a state of S numbers followed by a control of D, and
+Z is S + D. The slopes of all moves come from finite differences, in one batch of the user's code.
 """
 
 from __future__ import annotations
@@ -11,21 +11,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from planner.stl.shortfall import HOPELESS, Shortfall
 from planner.task.own import OwnWorld
 
 NUDGE = 1e-3
-"""Of a finite difference, as a share of what a move changes."""
+"""The step of a finite difference, as a share of what one move changes."""
 MOVE_WORK, PLAY_WORK = 2000, 50_000
-"""Whatever the batch, each move of a play and all else in it take as long as so many numbers do."""
+"""The overhead of each move and of each call of `Drafter.play`, in the units of `Drafter.work`."""
 
 
 class Drafts(NamedTuple):
     """N scripts of controls, played out. After its `moves`, each stands still."""
 
     controls: NDArray
-    """(N, M, D)"""
+    """(N, M, D), for M moves at most."""
     states: NDArray
-    """(N, M + 1, S): the user's own."""
+    """(N, M + 1, S): the user's own states."""
     moves: NDArray
     """(N,): fewer than M where it reached the goal, or could not go on."""
     conditions: NDArray
@@ -61,18 +62,14 @@ class Drafter:
     """Plays scripts that go on from `past` (moves + 1, S), the world's states so far."""
 
     def __init__(self, world: OwnWorld, past: NDArray, rng: np.random.Generator) -> None:
-        self.world, self._mechanics, self._space, self.rng = (
-            world,
-            world.mechanics,
-            world.mechanics.space,
-            rng,
-        )
+        self.world, self.rng = world, rng
+        self._mechanics, self._space = world.mechanics, world.mechanics.space
         self._start, self._earlier = world.own(past[-1:]), world.samples(past[:-1])
         self._earlier_conditions, self._size = world.shortfall.conditions(self._earlier), self._start.shape[1]
         self.strides = np.append(world.survey.strides, self._space.reach)
         """(Z,): about how much each number of a point changes in a move."""
         self.work = 0
-        """The numbers that have been worked out. Unlike time, it is the same on every machine."""
+        """How many numbers have been worked out. It stands for time, but is the same on every machine."""
 
     def draft(self, script: NDArray) -> Drafts:
         return self.play(script[np.newaxis], np.array([len(script)]))
@@ -90,7 +87,7 @@ class Drafter:
         states = np.empty((count, longest + 1, self._size), self._start.dtype)
         states[:, 0] = self._start
         rows: NDArray | slice = slice(None)
-        ends = set(limits.tolist())
+        ends = set(limits.tolist())  # the moves at which the `rows` that still play must be found anew
         for move in range(longest):
             now, wanted = states[:, move], controls[:, move]
             if feedback:
@@ -158,9 +155,8 @@ class Drafter:
         """(2, N, M, Z): the first and second derivatives of each move's cost. No second one is negative."""
         points, size, costs = drafts.points, self._size, self._mechanics.costs
         nudges, slopes = 10 * NUDGE * self.strides, np.zeros((2, *drafts.made.shape, len(self.strides)))
-        points[:, size:] = points[:, size:].clip(
-            self._space.low + nudges[size:], self._space.high - nudges[size:]
-        )
+        low, high = self._space.low + nudges[size:], self._space.high - nudges[size:]
+        points[:, size:] = points[:, size:].clip(low, high)  # so that a nudge stays within the bounds
         here = costs(points[:, :size], points[:, size:])[:, np.newaxis]
         up, down = (costs(*self._nudged(points, way * nudges)).reshape(points.shape) for way in (1, -1))
         slopes[:, drafts.made] = (up - down) / (2 * nudges), np.maximum(up + down - 2 * here, 0) / nudges**2
@@ -186,3 +182,71 @@ def resampled(script: NDArray, moves: int) -> NDArray:
 
 def _finite(values: NDArray) -> NDArray:
     return np.where(np.isfinite(values), values, 0)
+
+
+class Route(NamedTuple):
+    """Where and when N drafts must go, for a while, in order to leave a local minimum."""
+
+    schedules: NDArray
+    """(N, V): when each of the shortfall's visits is due."""
+    waypoints: NDArray
+    pulls: NDArray
+    """(N, M, S) each: the state before each move, and the weight of each number's square distance from it."""
+
+
+class Loss(NamedTuple):
+    """What the local search lowers. A condition's *miss* is how far its robustness lies below its floor.
+
+    The loss is half the squares of the misses and of the distances from a route, plus the weighted cost.
+    """
+
+    shortfall: Shortfall
+    floors: NDArray
+    """(C,): the robustness that each condition must have."""
+    units: NDArray
+    """(C,): the unit in which each condition's miss is measured."""
+    slack: float
+    """In those units, how far above its floor each condition aims. Without it, a descent only approaches."""
+    cost_weight: float = 0.0
+    softness: float = 0.0
+    """In those units, how far the corner of a miss is rounded off, so that a step feels a limit coming."""
+    route: Route | None = None
+
+    def take(self, rows: NDArray) -> Loss:
+        """The same for some of the drafts."""
+        return self._replace(route=Route(*(column[rows] for column in self.route))) if self.route else self
+
+    def of(self, drafts: Drafts) -> NDArray:
+        """(N,): the loss of each draft."""
+        squares = self.shortfall.total(np.square(self.misses(drafts)), drafts.lengths, self._schedules)
+        if route := self.route:
+            squares += (route.pulls * np.square(drafts.states[:, :-1] - route.waypoints)).sum(axis=(1, 2))
+        sound = np.isfinite(drafts.costs)
+        losses = squares / 2 + self.cost_weight * np.where(sound, drafts.costs, 0)
+        return np.where(sound, losses, 2 * HOPELESS)
+
+    def is_kept(self, drafts: Drafts) -> NDArray:
+        """(N,): whether each is above the floors."""
+        return Loss(self.shortfall, self.floors, self.units, 0).of(drafts) == 0
+
+    def misses(self, drafts: Drafts) -> NDArray:
+        """(N, T, C). A condition that is NaN misses by much, and one without a floor by nothing."""
+        misses = (self.floors - drafts.conditions) / self.units + self.slack
+        if self.softness:
+            misses = (misses.clip(-1e3) + np.hypot(misses.clip(-1e3), 2 * self.softness)) / 2
+        return np.fmin(np.maximum(misses, 0), np.where(self.floors > -np.inf, 1e3, 0))
+
+    def counted(self, drafts: Drafts) -> tuple[NDArray, NDArray]:
+        """(N, M, C) each: the misses after each move, and how often the loss counts those that are not 0."""
+        misses, moves = self.misses(drafts), drafts.controls.shape[1]
+        counts = self.shortfall.counts(np.square(misses), drafts.lengths, self._schedules)
+        return misses[:, -moves:], (counts * (misses > 0))[:, -moves:]
+
+    def blame(self, drafts: Drafts) -> NDArray:
+        """(N, M, C): the part of the shortfall that is due to each condition after each move."""
+        misses, counts = self.counted(drafts)
+        return counts * np.square(misses)
+
+    @property
+    def _schedules(self) -> NDArray | None:
+        return self.route.schedules if self.route else None

@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 
 from planner.stl.shortfall import FREE
 from planner.task.actions import ActionSpace
-from planner.task.optimising.drafts import Drafter, Drafts
-from planner.task.optimising.loss import Loss, Route
+from planner.task.optimising.drafts import Drafter, Drafts, Loss, Route
 
 ROUTES, EDITS = 6, 128
-"""How many are tried at once."""
+"""How many routes, and how many edits, are tried at once."""
 SCAN = np.outer([-1, 1], np.geomspace(0.1, 200, 96)).reshape(-1, 1)
 """The offsets, in strides, at which a detour looks for a way out."""
 
@@ -46,14 +45,11 @@ def detours(drafter: Drafter, draft: Drafts, loss: Loss) -> Loss | None:
     condition = drafter.rng.choice(blame.shape[1], p=blame.sum(axis=0) / blame.sum())
     by_state = np.append(0, blame[:, condition])
     worst, spells = int(by_state.argmax()), np.cumsum(by_state == 0)
-    shifts = _ways_out(drafter, draft.states[0], worst, condition, loss.floors[condition])[
-        :ROUTES, np.newaxis
-    ]
+    shifts = _ways_out(drafter, draft.states[0], worst, condition, loss.floors[condition])[:ROUTES]
     if not len(shifts):
         return None
-    pulls = (spells == spells[worst])[:-1, np.newaxis] * np.divide(
-        1, shifts**2, 0 * shifts, where=shifts != 0
-    )
+    shifts, during_the_miss = shifts[:, np.newaxis], (spells == spells[worst])[:-1, np.newaxis]
+    pulls = during_the_miss * np.divide(1, shifts**2, 0 * shifts, where=shifts != 0)
     free = np.full((len(shifts), len(loss.shortfall.visits)), FREE)
     route = Route(free, np.broadcast_to(draft.states[0, worst] + shifts, pulls.shape), pulls)
     # Other misses must only not grow. They lie at kinks, which would cut every step short.
@@ -111,21 +107,16 @@ def _edited(
     inside = (offsets >= 0) & (offsets < lengths)
 
     kinds = rng.choice(["hold", "wave", "turn", "shift"], (count, 1), p=[0.2, 0.5, 0.15, 0.15])
-    sources = np.where(
-        (kinds == "turn") & inside, firsts + (offsets + rng.integers(lengths) + 1) % lengths, firsts + offsets
-    )
+    turns, shifts = (kinds == "turn") & inside, (kinds == "shift") & (offsets >= 0)
+    turned = firsts + (offsets + rng.integers(lengths) + 1) % lengths
     waits = rng.random((count, 1)) < 0.5
     shifted = firsts + np.where(waits, offsets - lengths, offsets + lengths)
-    variants = script[np.where((kinds == "shift") & (offsets >= 0), shifted, sources).clip(0, moves - 1)]
-    variants = np.where(((kinds == "shift") & waits & inside)[..., np.newaxis], space.idle, variants)
-    variants = np.where(
-        ((kinds == "hold") & inside)[..., np.newaxis], space.draw(count, rng)[:, np.newaxis], variants
-    )
-    waves = (
-        np.cos(np.pi * rng.integers(3, size=(count, 1)) * (offsets + 0.5) / lengths)
-        * inside
-        * (kinds == "wave")
-    )
+    variants = script[np.select([turns, shifts], [turned, shifted], firsts + offsets).clip(0, moves - 1)]
+    variants = np.where((shifts & waits & inside)[..., np.newaxis], space.idle, variants)
+    held = space.draw(count, rng)[:, np.newaxis]
+    variants = np.where(((kinds == "hold") & inside)[..., np.newaxis], held, variants)
+    half_periods = rng.integers(3, size=(count, 1))
+    waves = np.cos(np.pi * half_periods * (offsets + 0.5) / lengths) * inside * (kinds == "wave")
     variants += waves[..., np.newaxis] * space.reach * rng.normal(size=(count, 1, axes))
 
     # Neighbouring axes change together, since they often belong to one robot or joint.

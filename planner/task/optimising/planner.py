@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from planner.task.optimising.contingency import Choices, best_choices
-from planner.task.optimising.hedging import Tracker, hedged
 from planner.task.optimising.improving import Improver
+from planner.task.optimising.under_chance import Choices, Tracker, best_choices, best_tracker
 from planner.task.own import OwnWorld
 from planner.task.planning import Concession, Planner
 from planner.task.planning.planner import Reasoning
@@ -27,7 +26,7 @@ class OwnPlanner(Planner):
         super().__init__(course, seed)
         self._world, self._full_effort = course, effort
         self._states = np.zeros(0)
-        """Of the episode so far, and then those that the plan foresees."""
+        """The states of the episode so far, and then those that the plan foresees."""
         self._choices: Choices = {}
         self._tracker: Tracker | None = None
         self._moves_lost = 0
@@ -35,11 +34,11 @@ class OwnPlanner(Planner):
 
     @property
     def concessions(self) -> tuple[Concession, ...]:
-        """Those of the first plan. A rule that chance breaks later was not given up."""
+        """The rules that the first plan gave up. One that chance breaks later is not among them."""
         return self._concessions
 
     def order(self, move: int) -> int | NDArray:
-        """For vector actions it is the control (D,) itself, since that need not be on the menu."""
+        """What the environment is told to do. A vector's control (D,) need not be on the menu."""
         is_vector = self._world.mechanics.space.is_vector
         return self._world.controls(self.plan.states)[move + 1] if is_vector else super().order(move)
 
@@ -66,13 +65,13 @@ class OwnPlanner(Planner):
         if key not in self._choices and not (tracker or space.is_continuous):
             self._choices = best_choices(world, past[-1])
         if key in self._choices:
-            return space.ordered(np.array([self._choices[key]]), world.controls(state))
+            return space.chosen(np.array([self._choices[key]]), world.controls(state))
         # An episode that keeps losing its way plans again after 1, 2, 4... moves.
         self._moves_lost = (self._moves_lost + 1) * (not tracker or tracker.has_lost(state))
         rest = tracker.script[tracker.moves_made(state) :] if tracker else ()
         if not (tracker and len(rest)) or self._moves_lost.bit_count() == 1:
             effort = yield from self._improve(past, np.array(rest))
-            tracker = self._tracker = yield from hedged(world, past, self.plan, self._seed, effort)
+            tracker = self._tracker = yield from best_tracker(world, past, self.plan, self._seed, effort)
         return tracker.controls(state)
 
     def _improve(self, past: NDArray, hint: NDArray | None) -> Reasoning[float]:

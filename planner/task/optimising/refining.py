@@ -9,27 +9,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planner.task.optimising.descent import descend
-from planner.task.optimising.drafts import Drafter, Drafts, resampled
+from planner.task.optimising.drafts import Drafter, Drafts, Loss, resampled
 from planner.task.optimising.leaps import detours, edits, schedules
-from planner.task.optimising.loss import Loss
 
 WIDEST_SLACK, NARROWEST_SLACK = 0.02, 1e-4
 """How far a descent aims past its floors, in each condition's own scale."""
 MISSES = np.geomspace(0.08, 4e-4, 4)
-"""In the same scale, those that are borne at each stage of lowering a cost."""
+"""The size of the misses, in the same scale, that each stage of lowering a cost puts up with."""
 LEAPS, ROUTED_STEPS = 2, 8
-"""A leap mends so many drafts. One with a route first keeps to it for so many steps."""
+"""A leap mends this many of its drafts. Before that, a draft descends along its route for so many steps."""
 EDIT_SHARE = 0.15
-"""Of the leaps for continuous controls. Edits need no slopes, so they serve where a signal is flat."""
+"""The share of leaps that are random edits. Those need no slopes, so they serve where a signal is flat."""
 
 
 class Refiner(Drafter):
-    """A drafter that can also better a draft."""
+    """A drafter that can also improve a draft."""
 
     _tolerances: NDArray | float = 1.0
     """(C,): the share of its scale in which each condition's miss is measured."""
 
-    def insist(self, draft: Drafts, floors: NDArray) -> None:
+    def reweigh(self, draft: Drafts, floors: NDArray) -> None:
         """Weigh the misses of a draft that is stuck more heavily, until it gives way. Older weights fade."""
         blame = self._loss(floors, 0).blame(draft).sum(axis=(0, 1))
         self._tolerances = self._tolerances**0.8 * (1 - blame / (2 * blame.sum() or 1))
@@ -41,7 +40,7 @@ class Refiner(Drafter):
         return float(self._loss(floors, WIDEST_SLACK / 4).of(draft)[0])
 
     def mend(self, drafts: Drafts, floors: NDArray, slack: float = WIDEST_SLACK) -> Drafts:
-        """One draft that keeps the rules, or else the nearest to it that descent finds."""
+        """Descend from all the `drafts`, and return one that keeps the rules, or else the nearest to that."""
         while True:
             loss = self._loss(floors, slack)
             drafts = descend(self, drafts, loss, until_kept=True)
@@ -57,7 +56,7 @@ class Refiner(Drafter):
         """`mend` a few drafts that lie beyond the reach of a descent from `draft`."""
         loss = self._loss(floors, WIDEST_SLACK)
         if self._mechanics.has_cost and self.keeps(draft, floors):
-            loss = self._thrifty(loss, draft, MISSES[0])
+            loss = self._with_cost(loss, draft, MISSES[0])
         ways = (schedules, detours) if self._space.is_continuous and self.rng.random() > EDIT_SHARE else ()
         routes = (ways[way](self, draft, loss) for way in self.rng.permutation(len(ways)))
         if (routed := next(filter(None, routes), None)) and routed.route:
@@ -67,7 +66,7 @@ class Refiner(Drafter):
         return self.mend(leaps.take(loss.of(leaps).argsort()[:LEAPS]), floors)
 
     def polish(self, draft: Drafts, floors: NDArray, margin: float) -> Drafts:
-        """Widen the least margin of a lawful draft up to `margin`, and then lower its cost or its time."""
+        """Widen the least margin of a feasible draft up to `margin`, and then lower its cost or its time."""
         self._tolerances = 1.0
         raised = (floors >= 0) & (np.arange(len(floors)) > 0)  # neither a lost rule nor the goal
         draft = self.widen(draft, floors, raised, margin)
@@ -109,7 +108,7 @@ class Refiner(Drafter):
         for first in 0, 2:
             cheaper = draft
             for miss in MISSES[first:]:
-                cheaper = descend(self, cheaper, self._thrifty(loss, cheaper, miss))
+                cheaper = descend(self, cheaper, self._with_cost(loss, cheaper, miss))
             if self.keeps(cheaper := self.mend(cheaper, floors, 4 * NARROWEST_SLACK), floors):
                 return min(draft, cheaper, key=lambda each: each.costs[0])
         return draft
@@ -126,16 +125,12 @@ class Refiner(Drafter):
         return draft
 
     def _loss(self, floors: NDArray, slack: float) -> Loss:
-        return Loss(
-            self.world.shortfall,
-            floors[self.world.shortfall.rules],
-            self.world.scales * self._tolerances,
-            slack,
-        )
+        shortfall = self.world.shortfall
+        return Loss(shortfall, floors[shortfall.rules], self.world.scales * self._tolerances, slack)
 
-    def _thrifty(self, loss: Loss, draft: Drafts, miss: float) -> Loss:
-        """With a weight on the cost at which a descent ends with misses of about this size."""
+    def _with_cost(self, loss: Loss, draft: Drafts, miss: float) -> Loss:
+        """`loss` with the weight on the cost at which a descent ends with misses of about this size."""
         usual = self.world.survey.usual_cost * draft.moves[0]
         # A plan's own cost is the better scale once it is far below that of random play.
         scale = float(np.clip(abs(draft.costs[0]), 1e-6 * usual, usual))
-        return loss._replace(thrift=miss / 8 / scale, softness=miss / 4)
+        return loss._replace(cost_weight=miss / 8 / scale, softness=miss / 4)
