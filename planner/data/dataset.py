@@ -2,7 +2,6 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from math import isnan, nan
 from pathlib import Path
@@ -14,16 +13,15 @@ from tqdm import tqdm
 
 from planner.airports import read_airport
 from planner.data.altitude import field_levels, ground_readings
-from planner.data.manifest import ImportRecord, read_manifest
+from planner.data.folder import SPLITS, Manifest, SceneFile, find_data_set
 from planner.data.motion import stretches
 from planner.data.rows import parse_rows
-from planner.data.sources import SPLITS, Source, find_data_set
 from planner.errors import InputError, did_you_mean
 from planner.flight.airport import KBTP, Airport
 
 READER_THREADS = min(os.cpu_count() or 1, 4)
 BATCH = 16
-"""Scenes to a task: handing one over costs about as much as reading it."""
+"""A thread takes this many scenes at once, as handing one over costs about as much as reading it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +34,7 @@ class Scene:
     frame: NDArray[np.int64]
     """(N,) seconds on the scene's clock."""
     aircraft: NDArray[np.int64]
-    """(N,)"""
+    """(N,) the number of each sample's aircraft."""
     position: NDArray[np.float64]
     """(N, 3): x, y and z as recorded, in km."""
     height: NDArray[np.float64]
@@ -46,6 +44,7 @@ class Scene:
     field_level: float
     """What z reads on the runway, in km."""
     field_level_guessed: bool
+    """True if no aircraft in the scene was seen on the ground."""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -65,9 +64,8 @@ def choose_airport(file: str | os.PathLike[str] | None, data: str | os.PathLike[
     """The airport in `file`; or else the one that `data` was imported for; or else KBTP."""
     if file is not None:
         return read_airport(Path(file))
-    with ExitStack() as open_zips:
-        manifest = None if data is None else find_data_set(Path(data), open_zips).manifest
-        return read_manifest(manifest).airport if manifest else KBTP
+    manifest = None if data is None else find_data_set(Path(data))[1]
+    return manifest.airport if manifest else KBTP
 
 
 def load_dataset(path: str | os.PathLike[str], airport: Airport = KBTP, split: str | None = None) -> Dataset:
@@ -79,12 +77,10 @@ def load_dataset(path: str | os.PathLike[str], airport: Airport = KBTP, split: s
     """
     if split is not None and split not in SPLITS:
         raise InputError(f"there is no split {split!r}; {did_you_mean(split, SPLITS)}")
-    with ExitStack() as open_zips:
-        found = find_data_set(Path(path), open_zips)
-        manifest = read_manifest(found.manifest) if found.manifest else None
-        if manifest:
-            manifest.check(airport, str(path))
-        scenes = _read(_select(found.scenes, split, str(path)), airport, manifest)
+    files, manifest = find_data_set(Path(path))
+    if manifest:
+        manifest.check(airport, str(path))
+    scenes = _read(_select(files, split, str(path)), airport, manifest)
     if not scenes:
         raise InputError(f"{path}: holds no samples" + (f" for the {split} split" if split else ""))
     # A guess draws on its own split alone, so that nothing leaks between training and testing.
@@ -92,21 +88,21 @@ def load_dataset(path: str | os.PathLike[str], airport: Airport = KBTP, split: s
     return Dataset([_levelled(s, guesses[s.split]) if isnan(s.field_level) else s for s in scenes])
 
 
-def _select(sources: list[Source], split: str | None, label: str) -> list[Source]:
-    tests = [source for source in sources if source.split == "test"]
+def _select(files: list[SceneFile], split: str | None, label: str) -> list[SceneFile]:
+    tests = [file for file in files if file.split == "test"]
     if split == "train":
-        if len(tests) == len(sources):
+        if len(tests) == len(files):
             raise InputError(f"{label}: holds only test scenes, which are never trained on")
-        return [source for source in sources if source.split != "test"]
-    return tests if split == "test" and tests else sources
+        return [file for file in files if file.split != "test"]
+    return tests if split == "test" and tests else files
 
 
-def _read(sources: list[Source], airport: Airport, manifest: ImportRecord | None) -> list[Scene]:
-    def read(batch: list[Source]) -> list[Scene]:
-        parsed = ((source, parse_rows(source.read(), source.label)) for source in batch)
+def _read(files: list[SceneFile], airport: Airport, manifest: Manifest | None) -> list[Scene]:
+    def read(batch: list[SceneFile]) -> list[Scene]:
+        parsed = ((source, parse_rows(source.file.read(), source.file.label)) for source in batch)
         return [_scene(source, rows, airport, manifest) for source, rows in parsed if rows.size]
 
-    batches = [sources[first : first + BATCH] for first in range(0, len(sources), BATCH)]
+    batches = [files[first : first + BATCH] for first in range(0, len(files), BATCH)]
     # Unpacking and parsing release the GIL, and they are most of the work.
     pool = ThreadPoolExecutor(READER_THREADS)
     try:
@@ -116,9 +112,7 @@ def _read(sources: list[Source], airport: Airport, manifest: ImportRecord | None
         pool.shutdown(cancel_futures=True)
 
 
-def _scene(
-    source: Source, rows: NDArray[np.float64], airport: Airport, manifest: ImportRecord | None
-) -> Scene:
+def _scene(source: SceneFile, rows: NDArray, airport: Airport, manifest: Manifest | None) -> Scene:
     """Make a scene of a file's rows. Its heights are NaN if other scenes must tell the field's level."""
     if manifest:
         level, guessed = manifest.airport.elevation_km, source.name in manifest.guessed
@@ -129,8 +123,9 @@ def _scene(
         guessed, height = isnan(level), rows[4].copy()
         for track, track_level in zip(tracks, track_levels, strict=True):
             height[track] -= track_level
+    # The two whole numbers take the place of their floats, which saves a fifth of the memory.
     frame, aircraft = whole = rows[:2].view(np.int64)
-    whole[:] = rows[:2]  # in place, which saves a fifth of the memory
+    whole[:] = rows[:2]
     np.maximum(height, 0, out=height)
     return Scene(source.name, source.split, frame, aircraft, rows[2:5].T, height, rows[5:].T, level, guessed)
 

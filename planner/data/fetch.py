@@ -3,7 +3,6 @@
 import hashlib
 import re
 import shutil
-from contextlib import ExitStack
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from pathlib import Path
@@ -14,8 +13,9 @@ from urllib.request import Request, urlopen
 from tqdm import tqdm
 
 from planner import __version__
-from planner.data.sources import PROCESSED, check_size, find_data_set
+from planner.data.folder import PROCESSED, find_data_set
 from planner.errors import InputError, did_you_mean
+from planner.files.archives import check_size
 from planner.files.urls import refuse_url
 
 CREDIT = "TrajAir: Patrikar, Moon, Ghosh, Oh and Scherer, CMU AirLab. DOI 10.1184/R1/14866251.v1, CC BY 4.0."
@@ -122,9 +122,9 @@ def _verify(archive: Path, md5: str, url: str) -> None:
 def _unpack(archive: Path, staging: Path) -> Path:
     """Unpack the scenes. Only a member's split and last name are used, so none lands outside `staging`."""
     shutil.rmtree(staging, ignore_errors=True)
-    with ExitStack() as open_zips:
-        for scene in tqdm(find_data_set(archive, open_zips).scenes, "unpacking", unit="scene", disable=None):
-            target = staging / f"{scene.name}.txt"
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(scene.read())
+    scenes, _ = find_data_set(archive)
+    for scene in tqdm(scenes, "unpacking", unit="scene", disable=None):
+        target = staging / f"{scene.name}.txt"
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(scene.file.read())
     return staging

@@ -84,7 +84,7 @@ def _table(lines: list[str], source: str) -> Table:
             header = header._replace(names=stated.names)  # for their units
     meant = list(map(_column_meant, header.names))
     positions = {name: meant.index(name) if name in meant else at for at, name in enumerate(COLUMNS)}
-    return text_table(rows_below(lines, header, source), header, source, lambda *_: positions)
+    return text_table(rows_below(lines, header, source), header, source, positions)
 
 
 def _is_sample(line: str) -> bool:

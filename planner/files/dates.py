@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from planner.errors import InputError
 
+DateOrder = Literal["dmy", "mdy"]
 UNDATED_S = 1e8
 """A time with fewer seconds since 1970 than this was written without a date."""
 
@@ -28,12 +29,13 @@ _RESPELLINGS = {
 def parse_stamps(
     stamps: Sequence[str],
     where: Callable[[int], str],
-    order: Literal["dmy", "mdy"] | None = None,
-    usual: Literal["dmy", "mdy"] | None = None,
+    order: DateOrder | None = None,
+    usual: DateOrder | None = None,
 ) -> NDArray[np.float64]:
     """Each stamp's seconds, or NaN if it has no time of day. One without a date is on 1 January 1970.
 
-    `order` is how the user says to read 01/02/2024. Without it, the dates themselves decide, or else `usual`.
+    `order` is how the user says to read 01/02/2024. Without it the dates themselves decide, or else what is
+    `usual` for the file's format. `where` gives the start of a message about a row.
     """
     rows, distinct = pd.factorize(pd.Series(stamps, dtype=object))
     dates = {at: date for at, stamp in enumerate(distinct) if (date := _YEAR_LAST.match(stamp))}

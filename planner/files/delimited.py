@@ -72,16 +72,22 @@ def rows_below(lines: list[str], header: Header, source: str) -> Iterator[tuple[
         yield line, cells + [""] * (width - len(cells))
 
 
-def rows_of_log(lines: list[str], header: Header) -> Iterator[tuple[int, list[str] | None]]:
-    """As `rows_below`, for a recorder's file, in which any line may break off. A broken row is None."""
+def rows_of_log(lines: list[str], header: Header, broken: list[int]) -> Iterator[tuple[int, list[str]]]:
+    """As `rows_below`, for a recorder's file, in which any line may break off.
+
+    A row that is of no use is left out, and the number of its line is added to `broken`.
+    """
     width = len(header.names)
     widths = [len(row) for _, row in islice(_rows(lines, header), HEADER_WITHIN_LINES) if row]
     usual = min(median_low(widths or [width]), width)
     for line, row in _rows(lines, header):
         cells = _trimmed(row or [])
-        if row and len(row) < usual:  # -79.9 may be the start of -79.95
+        if row and len(row) < usual:  # its last cell may be cut short too: -79.9 for -79.95
             cells = [] if header.separator == " " else cells[: len(row) - 1]
-        yield line, cells + [""] * (width - len(cells)) if 0 < len(cells) <= width else None
+        if 0 < len(cells) <= width:
+            yield line, cells + [""] * (width - len(cells))
+        else:
+            broken.append(line)
 
 
 def _rows(lines: list[str], header: Header) -> Iterator[tuple[int, list[str] | None]]:

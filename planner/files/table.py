@@ -1,16 +1,21 @@
-"""A user's table, in CSV, Parquet or JSON, with messages that point at the line at fault."""
+"""A user's table, in CSV, Parquet or JSON, with messages that point at the line at fault.
+
+`read_table` does it all in one call. A reader that must see the header before it can say which columns it
+wants calls `open_table`. Every cell is held as text, so that all formats go through the same checks.
+"""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +27,6 @@ from planner.files.text import decode, read_bytes
 from planner.units import convert, split_unit
 
 PARQUET_MARK = b"PAR1"
-Chooser = Callable[[list[str], str], dict[str, int]]
-"""Finds the position of each wanted column. It is given the header's names, and its place for messages."""
-
 LIMIT_BYTES = 128 * 2**20
 _LIMIT_PARQUET_CELLS = 20_000_000  # a small Parquet file can unpack to any size
 _NO_VALUE = ("NA", "NULL")  # how R and databases write a blank
@@ -39,10 +41,11 @@ class Table:
     source: str
     cells: dict[str, list[str]]
     places: Sequence[int]
+    """The number by which a message names each row."""
     place_name: str
     """What `places` count, such as `line`."""
-    header: Sequence[str] = ()
-    positions: dict[str, int] = field(default_factory=dict)
+    header: Sequence[str]
+    positions: dict[str, int]
     """Where in the `header` each column stands."""
 
     def __len__(self) -> int:
@@ -94,14 +97,14 @@ class Table:
         return list(self.cells[name])
 
     def numbers(self, name: str, default: float | None = None, unit: str | None = None) -> NDArray:
-        """A column's finite numbers, in `unit` whichever its name states. `default` is as for `words`."""
+        """A column's finite numbers, converted to `unit` if its heading has one. `default` is as above."""
         numbers = self._parse(name, self.words(name, None if default is None else ""), unit, recorded=False)
         for row in np.flatnonzero(np.isinf(numbers)):
             raise InputError(f"{self.where(row)}: {name} {self.cells[name][row][:40]!r} is too large")
         return numbers if default is None else np.where(np.isnan(numbers), default, numbers)
 
     def readings(self, name: str, unit: str | None = None) -> NDArray:
-        """A column of a recording: NaN for whatever is no number. Only an ambiguous number is refused."""
+        """As `numbers`, for a recorder's log, in which whatever is no number becomes NaN unless ambiguous."""
         numbers = self._parse(name, self.words(name, default=""), unit, recorded=True)
         return np.where(np.isinf(numbers), np.nan, numbers)
 
@@ -129,7 +132,22 @@ class Table:
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
+        """Point or comma is judged by all the columns, as one alone may not tell."""
         return decimal_marks(list(chain.from_iterable(self.cells.values())))
+
+
+class TableFile(NamedTuple):
+    """A table whose header has been found, and whose rows are yet to be read."""
+
+    header: list[str]
+    where: str
+    """The start of a message about the header."""
+    read: Callable[[dict[str, int]], Table]
+    """Given a name and a position for each column that is wanted, it reads those."""
+
+    def select(self, required: Collection[str], optional: Collection[str] = ()) -> Table:
+        """Read the columns of these names, however the header spells them."""
+        return self.read(_find_columns(required, optional, self.header, self.where))
 
 
 def bare(name: str) -> str:
@@ -138,42 +156,39 @@ def bare(name: str) -> str:
 
 
 def read_table(path: str | Path, required: Collection[str], optional: Collection[str] = ()) -> Table:
-    """Read the named columns of a CSV or Parquet file of up to 128 MB, and ignore its others."""
-    return parse_table(read_bytes(path, LIMIT_BYTES), str(path), required, optional)
-
-
-def parse_table(data: bytes, source: str, required: Collection[str], optional: Collection[str] = ()) -> Table:
-    choose = partial(_find_columns, required, optional)
-    if data.startswith(PARQUET_MARK):
-        return parquet_table(data, source, choose)
-    if _JSON.match(text := decode(data, source)):
-        return _json_table(text, source, choose)
-    lines = text.split("\n")
-    header = find_header(lines, [*required, *optional], source, bare)
-    return text_table(rows_below(lines, header, source), header, source, choose)
+    """Read the named columns of a file of up to 128 MiB, and ignore its others."""
+    file = open_table(read_bytes(path, LIMIT_BYTES), str(path), [*required, *optional])
+    return file.select(required, optional)
 
 
 def parse_roles(data: bytes, source: str, roles: Mapping[str, str]) -> Table:
     """Read a column for each role. `roles` lists each one's names, parted by spaces and the best first."""
-    table = parse_table(data, source, [], " ".join(roles.values()).split())
-    found = {role: name for role, names in roles.items() for name in names.split()[::-1] if name in table}
-    cells = {role: table.cells[name] for role, name in found.items()}
-    return replace(
-        table, cells=cells, positions={role: table.positions[name] for role, name in found.items()}
+    known = " ".join(roles.values()).split()
+    file = open_table(data, source, known)
+    found = _find_columns((), known, file.header, file.where)
+    best = {role: next(filter(found.__contains__, names.split()), None) for role, names in roles.items()}
+    return file.read({role: found[name] for role, name in best.items() if name})
+
+
+def open_table(data: bytes, source: str, likely: Collection[str]) -> TableFile:
+    """Open a table in any format. In a text, the header is the line that has most of the `likely` names."""
+    if data.startswith(PARQUET_MARK):
+        return open_parquet(data, source)
+    if _JSON.match(text := decode(data, source)):
+        return open_records(*_json_records(text, source), "line", source)
+    lines = text.split("\n")
+    header = find_header(lines, likely, source, bare)
+    return TableFile(
+        header.names,
+        f"{source}, line {header.line}",
+        lambda positions: text_table(rows_below(lines, header, source), header, source, positions),
     )
 
 
-def column_names(data: bytes, source: str, likely: Collection[str]) -> Sequence[str]:
-    """The header alone, which is the line that has most of the `likely` names."""
-    if data.startswith(PARQUET_MARK):
-        return parquet_table(data, source, lambda *_: {}).header
-    if _JSON.match(text := decode(data, source)):
-        return _json_table(text, source, lambda *_: {}).header
-    return find_header(text.split("\n"), likely, source, bare).names
-
-
-def text_table(rows: Iterable[tuple[int, list[str]]], header: Header, source: str, choose: Chooser) -> Table:
-    positions = choose(header.names, f"{source}, line {header.line}")
+def text_table(
+    rows: Iterable[tuple[int, list[str]]], header: Header, source: str, positions: dict[str, int]
+) -> Table:
+    """A table of some columns of `rows`, which each come with the number of their line."""
     cells: dict[str, list[str]] = {name: [] for name in positions}
     places = []
     for line, row in rows:
@@ -183,14 +198,23 @@ def text_table(rows: Iterable[tuple[int, list[str]]], header: Header, source: st
     return Table(source, cells, places, "line", header.names, positions)
 
 
-def parquet_table(data: bytes, source: str, choose: Chooser) -> Table:
+def open_parquet(data: bytes, source: str) -> TableFile:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    try:
+    @contextmanager
+    def refusing_damage() -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError, UnicodeDecodeError):
+            raise DamagedFileError(f"{source}: this Parquet file is damaged or cut short") from None
+
+    with refusing_damage():
         file = pq.ParquetFile(pa.BufferReader(data))
         names, rows = file.schema_arrow.names, file.metadata.num_rows
-        positions = choose(names, source)
+
+    @refusing_damage()
+    def read(positions: dict[str, int]) -> Table:
         if rows * len(positions) > _LIMIT_PARQUET_CELLS:
             raise InputError(f"{source}: more than the limit of {_LIMIT_PARQUET_CELLS:,} values")
         cells = {}
@@ -199,14 +223,27 @@ def parquet_table(data: bytes, source: str, choose: Chooser) -> Table:
             if pa.types.is_timestamp(column.type):  # many times quicker than a datetime for each row
                 column = column.cast(pa.timestamp(column.type.unit, column.type.tz and "UTC")).cast("string")
             cells[name] = list(map(_as_cell, column.to_pylist()))
-    except (pa.ArrowException, OSError, UnicodeDecodeError):
-        raise DamagedFileError(f"{source}: this Parquet file is damaged or cut short") from None
-    return Table(source, cells, range(1, rows + 1), "row", names, positions)
+        return Table(source, cells, range(1, rows + 1), "row", names, positions)
+
+    return TableFile(names, source, read)
 
 
-def _json_table(text: str, source: str, choose: Chooser) -> Table:
-    """Read a table whose rows are JSON objects. They stand one to a line, or in a list."""
-    decoder, records, lines = json.JSONDecoder(), list[dict[str, object]](), list[int]()
+def open_records(
+    records: Sequence[Mapping[str, object]], places: Sequence[int], place_name: str, source: str
+) -> TableFile:
+    """Open a table whose rows are dicts. `places` and `place_name` are as in a `Table`."""
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+
+    def read(positions: dict[str, int]) -> Table:
+        cells = {name: [_as_cell(each.get(names[at])) for each in records] for name, at in positions.items()}
+        return Table(source, cells, places, place_name, names, positions)
+
+    return TableFile(names, source, read)
+
+
+def _json_records(text: str, source: str) -> tuple[list[dict[str, object]], list[int]]:
+    """The JSON objects that stand one to a line or in a list, and the line on which each begins."""
+    decoder, records, lines = json.JSONDecoder(), [], []
     line, start, end = 1, 0, 0
     while found := _NEXT_RECORD.match(text, end):
         line, start = line + text.count("\n", start, found.end()), found.end()
@@ -218,14 +255,11 @@ def _json_table(text: str, source: str, choose: Chooser) -> Table:
             raise InputError(f"{source}, line {line}: each row must be one whole JSON object")
         records.append(record)
         lines.append(line)
-    names = list(dict.fromkeys(chain.from_iterable(records)))
-    positions = choose(names, source)
-    cells = {name: [_as_cell(each.get(names[at])) for each in records] for name, at in positions.items()}
-    return Table(source, cells, lines, "line", names, positions)
+    return records, lines
 
 
 def _as_cell(value: object) -> str:
-    """A value as text, which loses nothing of a float. So all formats go through the same checks."""
+    """A value as text, which loses nothing of a float."""
     return "" if value is None else str(value).strip()
 
 
@@ -234,8 +268,9 @@ def _find_columns(
 ) -> dict[str, int]:
     """The position among `names` of each wanted column that is there. The closest spelling wins."""
     positions: dict[str, int] = {}
+    # A column whose name is exactly a wanted one is not free to stand for another.
+    free = {at: found for at, found in enumerate(names) if found not in (*required, *optional)}
     for name in (*required, *optional):
-        free = {at: found for at, found in enumerate(names) if found not in (*required, *optional)}
         matches = (
             [at for at, found in enumerate(names) if found == name]
             or [at for at, found in free.items() if fold(found) == fold(name)]

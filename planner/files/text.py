@@ -44,8 +44,3 @@ def decode(data: bytes, source: str) -> str:
     # Joined files have byte-order marks in the middle, and Python's csv module writes \r\r\n on Windows.
     text = re.sub(r"\r\r\n|\r\n?", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
     return _MARKDOWN_FENCE.sub("", text) if text.startswith("```") else text
-
-
-def without_padding(data: bytes) -> bytes:
-    """A log without the zero bytes that a power cut leaves in it. A tar archive keeps its own."""
-    return data if data.startswith(b"ustar", 257) else re.sub(rb"\0\0\0\0+", b"", data)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from planner.errors import InputError
 from planner.files.dates import are_spreadsheet_days, parse_stamps, ticks_a_second
 from planner.files.delimited import fold
-from planner.files.table import LIMIT_BYTES, Table, bare, column_names, parse_table
+from planner.files.table import LIMIT_BYTES, Table, bare, open_table
 from planner.files.text import read_bytes
 from planner.units import is_unit_of, size_of, split_unit
 
@@ -41,10 +41,11 @@ class TraceFile:
     """
 
     def __init__(self, path: Path, likely: Collection[str], flight: str | None = None) -> None:
-        self.path, self._data, self._flight = path, read_bytes(path, LIMIT_BYTES), flight
-        header = column_names(self._data, str(path), [*likely, *_CLOCKS])
-        self._units = {bare(heading): split_unit(heading)[1] for heading in header}
-        self._units |= {fold(heading): None for heading in header}
+        self.path, self._flight = path, flight
+        self._file = open_table(read_bytes(path, LIMIT_BYTES), str(path), [*likely, *_CLOCKS, *_FLIGHT])
+        self._units = {bare(heading): split_unit(heading)[1] for heading in self._file.header}
+        """The unit of each name that finds a column. `speed (kt)` is found with its unit and without."""
+        self._units |= {fold(heading): None for heading in self._file.header}
         self._columns: dict[str, str] = {}
         """The column of each signal that goes by another name in the file."""
 
@@ -101,9 +102,7 @@ class TraceFile:
         """The chosen flight's rows, with the clock and a column under each name in `uses`."""
         columns = {name: self._columns.get(name, name) for name in uses if name != "t"}
         try:
-            table = parse_table(
-                self._data, str(self.path), [*dict.fromkeys(columns.values())], [*_CLOCKS, *_FLIGHT]
-            )
+            table = self._file.select([*dict.fromkeys(columns.values())], [*_CLOCKS, *_FLIGHT])
         except InputError as error:
             # The slip is as likely to be in the rules as in the header, so point at both.
             for signal, place in uses.items():

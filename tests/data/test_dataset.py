@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from planner.data import sources
 from planner.data.dataset import load_dataset
 from planner.errors import InputError
 from tests.data.synthetic import write_dataset
@@ -128,15 +127,15 @@ def test_a_damaged_zip_is_refused(week, tmp_path):
 @pytest.mark.parametrize(
     ("limit", "message"),
     [
-        ("MAX_SCENE_BYTES", "for a scene"),
-        ("MAX_UNPACKED_BYTES", "for a data set"),
-        ("MAX_INNER_ZIP_BYTES", "for a zip inside a zip"),
-        ("MAX_ZIP_DEPTH", "nested more than 1 deep"),
-        ("MAX_FILES", "more than 1 files"),
+        ("data.folder.MAX_FILE_BYTES", "for a scene"),
+        ("data.folder.MAX_DATA_SET_BYTES", "for a data set"),
+        ("files.archives.MAX_INNER_ZIP_BYTES", "for a zip inside a zip"),
+        ("files.archives.MAX_ZIP_DEPTH", "nested more than 1 deep"),
+        ("files.archives.MAX_FILES", "more than 1 files"),
     ],
 )
 def test_an_archive_past_a_limit_is_refused(week, tmp_path, monkeypatch, limit, message):
     outer = zipped(zipped(week, tmp_path / "inner.zip"), tmp_path / "outer.zip")
-    monkeypatch.setattr(sources, limit, 1)
+    monkeypatch.setattr(f"planner.{limit}", 1)
     with pytest.raises(InputError, match=message):
         load_dataset(outer)

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partial
 from string import ascii_letters
-from typing import NamedTuple
 
-from planner.errors import InputError, did_you_mean
+from planner.errors import InputError
 
 
 class NoTracksError(InputError):
@@ -57,6 +56,8 @@ ROLES = {
     "metar": "metar",
 }
 """The names that a column of each role goes by, in the `spelling` below, the best first."""
+SPARE_TIME = "spare_time"
+"""The role of the second best column of times, which stands in if the best has been rounded."""
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,10 @@ class Format:
 
     name: str
     signature: str = ""
-    """The columns that give it away."""
+    """The spellings of the columns that give it away, parted by spaces."""
     unit: str | None = None
     datum: Datum = Datum.UNKNOWN
+    """The unit and the datum are those of its altitudes."""
     roles: Mapping[str, str] = field(default_factory=dict)
     """The names to look for instead of those in ROLES."""
     month_first: bool = False
@@ -86,7 +88,8 @@ BASESTATION = (
 """The fields of a line that a receiver sends on port 30003, which has no header."""
 _STRATUX = "id time date altitude lat lon age range bearing"
 _GARMIN = {"date": "lcldate", "time": "lcltime", "altitude": "altmsl altgps altb altind altp"}
-_TRACKER = partial(Format, datum=Datum.PRESSURE, gap_s=THINNED_S)
+Tracker = partial(Format, datum=Datum.PRESSURE, gap_s=THINNED_S)
+"""The format of a service that follows aircraft by their transponders."""
 FORMATS = (
     Format("raw TrajAir", f"{_STRATUX} metar", "ft", Datum.PRESSURE, {"aircraft": "id"}, month_first=True),
     Format("TartanAviation", _STRATUX, "ft", Datum.PRESSURE, {"aircraft": "id"}, month_first=True),
@@ -94,11 +97,11 @@ FORMATS = (
     Format("OpenSky", "icao24 lat lon baroaltitude", "m", roles={"time": "lastposupdate time"}),
     Format("OpenSky", "icao24 lat lon geoaltitude", "m", roles={"time": "lastposupdate time"}),
     Format("OpenSky", "icao24 timeposition baroaltitude", "m", roles={"time": "timeposition"}),
-    _TRACKER("traffic", "timestamp icao24 latitude longitude altitude", "ft"),
-    _TRACKER("FlightRadar24", "timestamp utc callsign position altitude", "ft"),
-    _TRACKER("FlightRadar24 playback", "timestamp latitude longitude altitude heading squawk", "ft"),
-    _TRACKER("FlightRadar24 API", "timestamp lat lon alt gspeed vspeed", "ft"),
-    _TRACKER("FlightAware AeroAPI", "timestamp altitude altitudechange updatetype", "hundreds of ft"),
+    Tracker("traffic", "timestamp icao24 latitude longitude altitude", "ft"),
+    Tracker("FlightRadar24", "timestamp utc callsign position altitude", "ft"),
+    Tracker("FlightRadar24 playback", "timestamp latitude longitude altitude heading squawk", "ft"),
+    Tracker("FlightRadar24 API", "timestamp lat lon alt gspeed vspeed", "ft"),
+    Tracker("FlightAware AeroAPI", "timestamp altitude altitudechange updatetype", "hundreds of ft"),
     Format("BaseStation", BASESTATION, "ft", Datum.PRESSURE),
     Format("Garmin", "lcldate lcltime latitude longitude", "ft", Datum.SEA, _GARMIN),
     Format("Avidyne", "time lat lon palt", "ft", Datum.PRESSURE, dated_above=True),
@@ -108,30 +111,31 @@ FORMATS = (
 )
 KNOWN_NAMES = " ".join([*ROLES.values(), *(each.signature for each in FORMATS)]).split()
 
-_UNITS = {"ft": "ft", "feet": "ft", "m": "m", "km": "km", "metres": "m", "meters": "m"}
-UNIT_WORDS = frozenset(_UNITS)
-_OTHER_UNITS = {"deg", "degree", "degrees", "dd", "s", "sec", "ms", "utc", "z"}
+LENGTH_UNITS = {"ft": "ft", "feet": "ft", "m": "m", "km": "km", "metres": "m", "meters": "m"}
+_ALL_UNITS = {*LENGTH_UNITS, "deg", "degree", "degrees", "dd", "s", "sec", "ms", "utc", "z"}
 _WORD_BREAK = re.compile("(?<=[a-z])(?=[A-Z])")
 _JOINED_UNIT = re.compile(  # as in `altft`, and X-Plane's `alt_ftmsl`
-    rf"(?<![a-z])(alt|altitude|height|elevation|(?:alt)?(?:msl|agl)|)({'|'.join(_UNITS)})(msl|agl|)(?![a-z])"
+    rf"(?<![a-z])(alt|altitude|height|elevation|(?:alt)?(?:msl|agl)|)({'|'.join(LENGTH_UNITS)})(msl|agl|)(?![a-z])"
 )
 
 
 def spelling(name: str) -> str:
     """A name without its case, punctuation and unit: `Alt. MSL (ft)` is `altmsl`."""
     first, *rest = _words(name) or [""]
-    return "".join([first, *(word for word in rest if word not in _UNITS and word not in _OTHER_UNITS)])
+    return "".join([first, *(word for word in rest if word not in _ALL_UNITS)])
 
 
 def unit_in(text: str) -> str | None:
     """The unit of length in a name or a value, such as `alt_ft` or `310m`."""
-    return next((_UNITS[word] for word in _words(re.sub(r"\d", " ", text)) if word in _UNITS), None)
+    return next(
+        (LENGTH_UNITS[word] for word in _words(re.sub(r"\d", " ", text)) if word in LENGTH_UNITS), None
+    )
 
 
 def without_unit(cell: str, unit: str) -> str:
     """Turn `310 m` into `310`. A cell in another unit stays as it is, and so is no number."""
     number = cell.rstrip(ascii_letters)
-    return number.strip() if _UNITS.get(cell[len(number) :].lower()) == unit else cell
+    return number.strip() if LENGTH_UNITS.get(cell[len(number) :].lower()) == unit else cell
 
 
 def in_milliseconds(name: str) -> bool:
@@ -142,61 +146,27 @@ def _words(text: str) -> list[str]:
     return re.findall("[a-z0-9]+", _JOINED_UNIT.sub(r"\1 \2 \3", _WORD_BREAK.sub(" ", text).lower()))
 
 
-class Columns:
-    """Recognises a header. `choose` is given to a reader, and what it found is kept here."""
-
-    def __init__(self, named: Mapping[str, str], unfit: str | None = None) -> None:
-        """`named` is the user's choice of columns, and `unfit` a column not to choose."""
-        for role in named:
-            if role not in ROLES:
-                raise InputError(f"--column: there is no role {role!r}; {did_you_mean(role, ROLES)}")
-        self.named, self._unfit = named, unfit
-        self.format = FORMATS[-1]
-        self.names: dict[str, str] = {}
-        """The column of each role, as the file writes it."""
-
-    def choose(self, names: list[str], where: str) -> dict[str, int]:
-        spelt = [spelling(name) for name in names]
-        self.format = next(each for each in FORMATS if set(each.signature.split()) <= set(spelt))
-        spelt = ["" if name == self._unfit else word for name, word in zip(names, spelt, strict=True)]
-        positions = {}
-        for role, usual in ROLES.items():
-            best = next((name for name in self.format.roles.get(role, usual).split() if name in spelt), None)
-            if role in self.named and (own := self._own(role, names, spelt)) is not None:
-                positions[role] = own
-            elif best is not None:
-                positions[role] = spelt.index(best)
-                if names.count(names[positions[role]]) > 1:
-                    raise InputError(f"{where}: several columns are named {names[positions[role]]!r}")
-        self.names = {role: names[position] for role, position in positions.items()}
-        self._check(names, where)
-        return positions
-
-    def _own(self, role: str, names: list[str], spelt: list[str]) -> int | None:
-        name = self.named[role]
-        if name in names:
-            return names.index(name)
-        return spelt.index(spelling(name)) if spelling(name) in spelt else None
-
-    def _check(self, names: list[str], where: str) -> None:
-        place = () if "position" in self.names else ("latitude", "longitude")
-        for role in (*place, "time", "altitude"):
-            if role not in self.names:
-                found = ", ".join(repr(name[:30]) for name in names[:15])
-                cause = f"no column for the {role} among {found}; name it with --column {role}=NAME"
-                raise (NoTracksError if role in place else InputError)(f"{where}: {cause}")
+def recognise(header: list[str]) -> Format:
+    spelt = set(map(spelling, header))
+    return next(each for each in FORMATS if spelt.issuperset(each.signature.split()))
 
 
-Cell = str | float | None
-
-
-class Point(NamedTuple):
-    """One sample of a format that is no table. Its fields are roles, and hold what a table's cells would."""
-
-    aircraft: Cell
-    time: Cell
-    latitude: Cell
-    longitude: Cell
-    altitude: Cell
-    on_ground: Cell = None
-    is_gps: Cell = None
+def choose_columns(header: list[str], kind: Format, own: Mapping[str, str], where: str) -> dict[str, int]:
+    """The position of the column for each role that has one. The user's `own` choices come first."""
+    spelt, positions = list(map(spelling, header)), dict[str, int]()
+    for role, usual in ROLES.items():
+        if role in own and spelling(name := own[role]) in spelt:
+            positions[role] = header.index(name) if name in header else spelt.index(spelling(name))
+            continue
+        names = kind.roles.get(role, usual).split()
+        found = [at for name in names for at, word in enumerate(spelt) if word == name]
+        if found and header.count(header[found[0]]) > 1:
+            raise InputError(f"{where}: several columns are named {header[found[0]]!r}")
+        positions.update(zip([role, SPARE_TIME] if role == "time" else [role], found, strict=False))
+    place = () if "position" in positions else ("latitude", "longitude")
+    for role in (*place, "time", "altitude"):
+        if role not in positions:
+            first = ", ".join(repr(name[:30]) for name in header[:15])
+            cause = f"no column for the {role} among {first}; name it with --column {role}=NAME"
+            raise (NoTracksError if role in place else InputError)(f"{where}: {cause}")
+    return positions

@@ -1,8 +1,11 @@
-"""Turn the altitudes of visits into heights above the field."""
+"""Turn the altitudes of visits into heights above the field.
+
+A visit's *level* is what its altitude reads on the ground. That is about the field's elevation for an
+altitude above the sea, but for a pressure altitude it moves with the weather.
+"""
 
 from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +19,8 @@ from planner.data.altitude import (
     field_levels,
     ground_reading,
 )
-from planner.data.importing.account import ImportReport
 from planner.data.importing.formats import Datum
+from planner.data.importing.report import ImportReport
 from planner.data.importing.visits import SHORTEST_S, Visit
 from planner.data.importing.weather import Weather
 from planner.data.motion import on_the_airfield
@@ -28,17 +31,12 @@ SAME_WEATHER_S = 2 * HOUR_S
 TRUE_ALTITUDE_ERROR_KM = 0.11
 """The most by which an altitude above the sea can be off: GPS may give it above the ellipsoid."""
 
+# The methods by which a level is found, as the report names them.
 _ELEVATION = "altitude above the sea, less the field's elevation"
 _RUNWAY = "what altitudes read on the runway"
 _APPROACH = "the glide path, continued to the runway"
 _LIFT_OFF = "the lowest altitude"
 _GUESS = "a guess"
-
-
-class Heights(NamedTuple):
-    km: NDArray[np.float64]
-    """(T,), never negative."""
-    guessed: bool
 
 
 def drop_misread_visits(visits: list[Visit], airport: Airport, report: ImportReport) -> list[Visit]:
@@ -49,12 +47,10 @@ def drop_misread_visits(visits: list[Visit], airport: Airport, report: ImportRep
         level = _resting_level(visit, field, airport)
         reads = f"it reads {level / FOOT_KM:,.0f} ft, the field {field / FOOT_KM:,.0f} ft"
         # Some transponders go on repeating an old altitude once they have landed.
-        if abs(level - field) > WEATHER_KM and not _on_the_runway(
-            _above_sea(visit, np.nan, airport), airport
-        ):
-            report.drop(
-                "tracks that miss the field's elevation (is the unit right, and the datum?)", 1, reads
-            )
+        above_sea = _above_sea(visit, np.nan, airport)
+        if abs(level - field) > WEATHER_KM and not _on_the_runway(above_sea, airport):
+            what = "tracks that miss the field's elevation (is the unit right, and the datum?)"
+            report.drop(what, 1, reads)
             continue
         kept.append(visit)
         for unit, flag, factor in ("metres", "m", 0.001 / FOOT_KM), ("feet", "ft", FOOT_KM / 0.001):
@@ -67,43 +63,53 @@ def drop_misread_visits(visits: list[Visit], airport: Airport, report: ImportRep
     return kept
 
 
-def find_heights(
+def with_heights(
     visits: list[Visit], airport: Airport, weather: Weather, report: ImportReport
-) -> list[Heights]:
-    """The heights of each of the `visits`, which must be in order of time."""
+) -> list[Visit]:
+    """The `visits`, which must be in order of time, with heights above the field as their altitudes."""
     starts = np.array([visit.time[0] for visit in visits])
     corrections = weather.pressure_correction(starts)
     visits = [_above_sea(*pair, airport) for pair in zip(visits, corrections, strict=True)]
-    drifts = [visit.datum is not Datum.SEA for visit in visits]
-    lowest = [_on_the_runway(visit, airport) for visit in visits]
-    readings = {  # the surest first
-        _RUNWAY: [
-            low if low and _touched(visit, low) else None for visit, low in zip(visits, lowest, strict=True)
-        ],
-        _APPROACH: [approach_reading(*_measured(visit), airport) for visit in visits],
-        _LIFT_OFF: lowest,
-    }
-    heights, methods = [], Counter[str]()
+    readings = [_ground_readings(visit, airport) for visit in visits]
+    levelled, methods = [], Counter[str]()
     for index, visit in enumerate(visits):
-        level, method = airport.elevation_km, _GUESS
-        if np.isnan(visit.position[:, 2]).all():
-            method = ""
-        elif drifts[index]:
+        if np.isnan(visit.position[:, 2]).all():  # it never left the ground
+            level, method = airport.elevation_km, ""
+        elif visit.datum is Datum.SEA:
+            level, method = _true_level(visit, readings[index][_LIFT_OFF], airport, report)
+        else:
             # As in a recorded scene, the aircraft that flew in the same weather check each other.
             first, last = np.searchsorted(starts, starts[index] + np.array([-1, 1]) * SAME_WEATHER_S)
-            witnesses = [index, *(i for i in range(first, last) if drifts[i])]
-            seen = {how: field_levels([each[i] for i in witnesses]) for how, each in readings.items()}
-            if levels := {how: found[1][0] for how, found in seen.items() if found}:
-                # A glide path cannot end above what was read over the runway.
-                level, method = levels.get(_RUNWAY, min(levels.values())), next(iter(levels))
-        else:
-            level, method = _true_level(visit, lowest[index], airport, report)
+            witnesses = [
+                readings[i] for i in (index, *range(first, last)) if visits[i].datum is not Datum.SEA
+            ]
+            level, method = _pressure_level(witnesses, airport)
         methods[method] += 1
         km = np.where(visit.on_ground, 0, np.maximum(visit.position[:, 2] - level, 0))
-        known = np.isfinite(km)
-        heights.append(Heights(np.interp(visit.time, visit.time[known], km[known]), method == _GUESS))
+        height = np.interp(visit.time, visit.time[np.isfinite(km)], km[np.isfinite(km)])
+        position = np.column_stack([visit.position[:, :2], height])
+        levelled.append(replace(visit, position=position, datum=Datum.FIELD, level_guessed=method == _GUESS))
     _explain(methods, report)
-    return heights
+    return levelled
+
+
+def _ground_readings(visit: Visit, airport: Airport) -> dict[str, GroundReading | None]:
+    """What the visit's altitude reads on the ground, by each method, the surest first."""
+    lowest = _on_the_runway(visit, airport)
+    return {
+        _RUNWAY: lowest if lowest and _touched(visit, lowest) else None,
+        _APPROACH: approach_reading(*_measured(visit), airport),
+        _LIFT_OFF: lowest,
+    }
+
+
+def _pressure_level(witnesses: list[dict[str, GroundReading | None]], airport: Airport) -> tuple[float, str]:
+    """What the ground reads in the pressure altitude of the first of `witnesses`, and how that was found."""
+    by_method = {method: field_levels([each[method] for each in witnesses]) for method in witnesses[0]}
+    if not (levels := {method: found[1][0] for method, found in by_method.items() if found}):
+        return airport.elevation_km, _GUESS
+    # A glide path cannot end above what was read over the runway.
+    return levels.get(_RUNWAY, min(levels.values())), next(iter(levels))
 
 
 def _true_level(
@@ -133,7 +139,7 @@ def _resting_level(visit: Visit, field: float, airport: Airport) -> float:
 
 
 def _above_sea(visit: Visit, correction: float, airport: Airport) -> Visit:
-    """The visit with its altitude above the sea, if that can be known."""
+    """The visit with its altitude above the sea, if that can be known. The `correction` may be NaN."""
     rise = {Datum.FIELD: airport.elevation_km, Datum.PRESSURE: correction}.get(visit.datum, np.nan)
     if np.isnan(rise):
         return visit
@@ -152,7 +158,7 @@ def _on_the_runway(visit: Visit, airport: Airport) -> GroundReading | None:
 
 
 def _touched(visit: Visit, reading: GroundReading) -> bool:
-    """False if the altitude only passed through that level, while a tracker's `ground` hid the rest."""
+    """Whether it stayed at the level of `reading`. A tracker may say `ground` before the wheels touch."""
     level = np.abs(visit.position[:, 2] - reading.level) < STEP_KM / 8
     return not visit.on_ground.any() or level.sum() >= SHORTEST_S / 2
 

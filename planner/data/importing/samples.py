@@ -1,41 +1,39 @@
-"""One file's samples near the airport, in its frame."""
+"""Read the samples near the airport from all the files of an import, and put them in the airport's frame."""
 
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from planner.data.altitude import WEATHER_KM
-from planner.data.importing.account import DateOrder, ImportOptions, ImportReport
-from planner.data.importing.formats import (
-    DATUMS,
-    Columns,
-    Datum,
-    EmptyLogError,
-    in_milliseconds,
-    spelling,
-    unit_in,
-    without_unit,
-)
-from planner.data.importing.readers import read_tracks
-from planner.data.importing.times import UNDATED_S, read_times
-from planner.data.importing.unpack import TrackFile
-from planner.data.importing.weather import Weather
-from planner.errors import InputError
+from planner.data.importing import formats
+from planner.data.importing.formats import SPARE_TIME, Datum, EmptyLogError, Format, NoTracksError, spelling
+from planner.data.importing.readers import open_tracks
+from planner.data.importing.report import ImportOptions, ImportReport
+from planner.data.importing.times import read_times
+from planner.errors import DamagedFileError, InputError
+from planner.files.archives import File, check_size, in_folder, in_zip, on_disk, read_unpacked
+from planner.files.dates import UNDATED_S
 from planner.files.degrees import read_degrees
 from planner.files.table import Table
 from planner.flight.airport import RING_KM, Airport
 from planner.flight.projection import to_frame
 from planner.units import DAY_S, FOOT_KM
 
+_ENDINGS = "csv tsv txt log json jsonl parquet kml gpx igc sbs bst gz zip kmz"
+SUFFIXES = tuple(f".{end}" for end in _ENDINGS.split())
+"""The files that are taken from a folder or a zip."""
+MAX_UNPACKED_BYTES = 64 * 2**30
 NEAR_KM = RING_KM + 3
 """Samples are kept out to here. It is beyond the ring, so that a sparse track can be followed up to it."""
 APART_KM = 0.25
 """No aircraft covers this between two samples with the same stamp."""
-FLAT = 20
-"""An altitude that stays below this, in feet or metres, for 3 km is in neither."""
+LEAST_ALTITUDE, TRAVEL_KM = 20, 3
+"""An altitude that stays below 20 while the aircraft travels for 3 km is in neither feet nor metres."""
 
 _KM = {"ft": FOOT_KM, "hundreds of ft": 100 * FOOT_KM, "m": 0.001, "km": 1.0}
 
@@ -44,138 +42,168 @@ class FarAwayError(InputError):
     """A track that never comes near the airport."""
 
 
-class _TwoPlacesError(InputError):
-    """Times that are too coarse, or several aircraft that are taken for one."""
-
-
 class SampleReader:
-    """Reads the files of one import in turn, and tells `report` what it drops and guesses."""
+    """Reads the files of one import, and tells `report` what it drops and guesses."""
 
-    def __init__(
-        self, airport: Airport, options: ImportOptions, weather: Weather, report: ImportReport
-    ) -> None:
-        self._airport, self._options, self._weather, self._report = airport, options, weather, report
-        self._undated_until = 0.0
-        self.columns_seen: set[str] = set()
-        """The spellings of all the columns that were used."""
+    def __init__(self, airport: Airport, options: ImportOptions, report: ImportReport) -> None:
+        self._airport, self._options, self._report = airport, options, report
+        self._passed_over: list[InputError] = []
+        self._spellings: set[str] = set()
+        """Those of the columns of all files so far."""
+        self._unpacked_bytes, self._undated_until = 0, 0.0
 
-    def read(self, file: TrackFile) -> pd.DataFrame:
-        """Columns `aircraft`, `time`, `x`, `y`, `z` in km (NaN if unknown), `datum`, `on_ground`, `gap_s`."""
-        columns = Columns(self._options.columns)
+    def read(self, paths: Sequence[Path]) -> pd.DataFrame:
+        """The samples in these files, folders and zips.
+
+        The columns are `aircraft`; `time` in seconds since 1970; `x`, `y` and the altitude `z` in km, which
+        is NaN if unknown; its `datum`; `on_ground`; the `metar`, if any; and the format's `gap_s`.
+        """
+        found = (samples for path in paths for samples in self._at_path(path))
+        if not (tables := list(tqdm(found, "reading", unit="file", leave=False, delay=2, disable=None))):
+            if not self._passed_over:
+                raise InputError(f"{listed(paths)}: holds no file whose name ends in {', '.join(SUFFIXES)}")
+            first, *others = self._passed_over
+            more = f" (nor is any of the other {len(others):,} files of use)" if others else ""
+            raise InputError(f"{first}{more}")
+        for role, name in self._options.columns.items():
+            if spelling(name) not in self._spellings:
+                raise InputError(f"--column {role}={name}: no file has a column {name!r}")
+        return pd.concat(tables, ignore_index=True)
+
+    def _at_path(self, path: Path) -> Iterator[pd.DataFrame]:
+        files = in_folder(path, SUFFIXES) if path.is_dir() else [on_disk(path)]
+        for file in sorted(files, key=lambda file: file.label):
+            self._unpacked_bytes = 0
+            yield from self._in_file(file, is_named=not path.is_dir())
+
+    def _in_file(self, file: File, is_named: bool) -> Iterator[pd.DataFrame]:
+        """The samples of a file, or of each in a zip. Only one that the user named must be whole tracks."""
         try:
-            return self._read(file, columns)
-        except _TwoPlacesError as error:  # a spreadsheet rounds 1714572000 to 1.71E+09
-            unfit = columns.names["time"]
-            try:
-                samples = self._read(file, Columns(self._options.columns, unfit))
-            except InputError:
-                raise error from None
-        self._report.guess(f"{unfit!r} has lost its seconds, so another column gives the times")
-        return samples
+            if not file.is_zip():
+                yield self._samples(file)
+                return
+            members = in_zip(file)
+            if is_named and any(member.path.name == "[Content_Types].xml" for member in members):
+                raise InputError(f"{file.label}: this is an Office document; save it as CSV")
+            members = [member for member in members if member.label.lower().endswith(SUFFIXES)]
+            self._unpacked_bytes += sum(member.size for member in members)
+            check_size(file.label, self._unpacked_bytes, MAX_UNPACKED_BYTES, "an archive, unpacked")
+            for member in members:
+                yield from self._in_file(member, is_named=False)
+        except FarAwayError as error:
+            self._report.drop("files that never come near", 1, str(error))
+            self._passed_over.insert(0, error)  # it says most about why nothing is left
+        except (DamagedFileError, NoTracksError) as error:
+            if is_named and not isinstance(error, EmptyLogError):
+                raise
+            if isinstance(error, DamagedFileError):
+                self._report.drop("damaged files", 1, file.label)
+                self._report.notes.append(f"dropped {error}")
+            else:
+                self._report.drop("files without tracks", 1, str(error))
+            self._passed_over.append(error)
 
-    def _read(self, file: TrackFile, columns: Columns) -> pd.DataFrame:
-        table = read_tracks(file.content(), file.label, columns, self._report)
+    def _samples(self, file: File) -> pd.DataFrame:
+        own = self._options.columns
+        kind, opened = open_tracks(read_unpacked(file), file.label, own.values(), self._report)
+        table = opened.read(formats.choose_columns(opened.header, kind, own, opened.where))
         if not len(table):
             raise EmptyLogError(f"{file.label}: holds no samples")
-        self.columns_seen.update(map(spelling, columns.names.values()))
-        altitudes = table.words("altitude", default="")
-        stated_unit = unit_in(columns.names["altitude"]) or unit_in(next(filter(None, altitudes), ""))
-        if stated_unit and unit_in(next(filter(None, reversed(altitudes)), "")):
-            table = table.edited("altitude", lambda cell: without_unit(cell, stated_unit))
-        table, x, y = self._near(table, file.label)
-        time = self._times(table, columns)
-        samples = pd.DataFrame(
-            {"aircraft": _aircraft(table, columns, file.label), "time": time, "x": x, "y": y}
-        )
-        travels = bool(np.hypot(np.ptp(x), np.ptp(y)) > 3)
-        _check_one_place_at_a_time(samples, table, columns)
-        samples = samples.assign(**self._altitudes(table, columns, stated_unit, file.label, travels))
-        samples["gap_s"] = columns.format.gap_s
-        if "metar" in table:
-            self._weather.add(time, table.words("metar", default=""))
-        return samples[np.isfinite(time)]
+        self._spellings.update(map(spelling, table.header))
+        # A row of units has no position, so the unit must be read before such rows are dropped.
+        altitudes = list(filter(None, table.words("altitude", default=""))) or [""]
+        unit = formats.unit_in(table.heading("altitude")) or formats.unit_in(altitudes[0])
+        if unit and formats.unit_in(altitudes[-1]):
+            table = table.edited("altitude", lambda cell: formats.without_unit(cell, unit))
+        table, x, y = self._near(table)
+        samples = pd.DataFrame({"aircraft": _aircraft(table), "x": x, "y": y})
+        samples["time"] = self._times(table, kind, samples)
+        z = self._altitudes_km(table, kind, unit, travels=np.hypot(np.ptp(x), np.ptp(y)) > TRAVEL_KM)
+        samples["z"], samples["datum"], samples["on_ground"] = self._interpreted(z, table, kind)
+        samples["gap_s"], samples["metar"] = kind.gap_s, pd.Series(table.words("metar", ""), dtype=object)
+        return samples[np.isfinite(samples.time)]
 
-    def _near(self, table: Table, label: str) -> tuple[Table, NDArray, NDArray]:
+    def _near(self, table: Table) -> tuple[Table, NDArray, NDArray]:
+        """The rows that lie within `NEAR_KM`, and their x and y in km."""
         latitude, longitude = read_degrees(table)
         placed = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 360) & ((latitude != 0) | (longitude != 0))
         if not placed.any() and (np.abs(longitude) <= 90).any() and (np.abs(latitude) > 90).any():
-            raise InputError(f"{label}: its latitudes are beyond 90. Are latitude and longitude swapped?")
+            cause = "its latitudes are beyond 90. Are latitude and longitude swapped?"
+            raise InputError(f"{table.source}: {cause}")
         given = [name for name in ("latitude", "longitude") if name in table] or ["position"]
         if not placed.any() and not any(cell.strip("0.,") for cell in table.words(given[0], "")[1:]):
-            raise EmptyLogError(f"{label}: no row has a position")
-        self._drop(table, ~placed, "position", *given)
-        x, y = to_frame(self._airport, latitude[placed], longitude[placed])
+            raise EmptyLogError(f"{table.source}: no row has a position")
+        self._report_lacking(table, ~placed, "position", given)
+        latitude, longitude = latitude[placed], longitude[placed]
+        x, y = to_frame(self._airport, latitude, longitude)
         near = np.hypot(x, y) <= NEAR_KM
         if not (np.hypot(x, y) < RING_KM).any():
-            raise FarAwayError(f"{label}: {self._how_far(latitude[placed], longitude[placed])}")
-        self._report.drop(f"rows over {NEAR_KM:g} km from {self._airport.name}", int((~near).sum()))
+            raise FarAwayError(f"{table.source}: {_how_far(self._airport, latitude, longitude)}")
+        self._report.drop(f"rows over {NEAR_KM:g} km from {self._airport.name}", (~near).sum())
         return table.take(np.flatnonzero(placed)[near].tolist()), x[near], y[near]
 
-    def _how_far(self, latitude: NDArray, longitude: NDArray) -> str:
-        def km(latitude: NDArray, longitude: NDArray) -> NDArray:
-            return np.hypot(*to_frame(self._airport, latitude, longitude))
+    def _times(self, table: Table, kind: Format, samples: pd.DataFrame) -> NDArray:
+        """(N,): seconds since 1970, or NaN. No aircraft of `samples` may be in two places at once."""
 
-        nearest = km(latitude, longitude).argmin()
-        north, east = latitude[nearest], longitude[nearest]
-        message = f"never comes within {RING_KM:g} km of {self._airport.name}; "
-        message += f"its nearest position, {north:.4f}, {east:.4f}, is {km(north, east):,.0f} km away"
-        slips = {
-            "Are latitude and longitude swapped": (longitude, latitude),
-            "Has the latitude the wrong sign": (-latitude, longitude),
-            "Has the longitude the wrong sign": (latitude, -longitude),
-        }
-        return message + "".join(
-            f". {slip}?" for slip, place in slips.items() if (km(*place) < RING_KM).any()
-        )
+        def read(role: str) -> NDArray:
+            time = read_times(table, role, self._options.dates, self._report, month_first=kind.month_first)
+            if np.isfinite(time).any():
+                _check_one_place_at_a_time(samples.assign(time=time), table)
+            self._report_lacking(table, np.isnan(time), "time", [role])
+            return time
 
-    def _times(self, table: Table, columns: Columns) -> NDArray:
-        usual: DateOrder | None = "mdy" if columns.format.month_first else None
-        milliseconds = in_milliseconds(columns.names["time"])
-        time = read_times(table, "time", self._options.dates, usual, self._report, milliseconds=milliseconds)
-        self._drop(table, np.isnan(time), "time", "time")
+        try:
+            time = read("time")
+        except _TwoPlacesError as error:  # a spreadsheet rounds 1714572000 to 1.71E+09
+            try:
+                time = read(SPARE_TIME)
+            except InputError:
+                raise error from None
+            self._report.guess(
+                f"{table.heading('time')!r} has lost its seconds, so another column gives the times"
+            )
         if np.nanmedian(time) < UNDATED_S:
             self._report.guess("files without dates are from different days, in the order given")
             time = time + self._undated_until
             self._undated_until = (np.nanmax(time) // DAY_S + 2) * DAY_S
         return time
 
-    def _altitudes(
-        self, table: Table, columns: Columns, stated: str | None, label: str, travels: bool
-    ) -> dict[str, object]:
-        name, kind = columns.names["altitude"], columns.format
-        unit = stated or self._options.altitude_unit or kind.unit
+    def _altitudes_km(self, table: Table, kind: Format, stated: str | None, travels: bool) -> NDArray:
+        """(N,), in the unit that the file has `stated`, or else the user's, or else the format's."""
+        name, unit = table.heading("altitude"), stated or self._options.altitude_unit or kind.unit
         if unit is None:
             advice = "give --altitude-unit ft or --altitude-unit m"
-            raise InputError(f"{label}: nothing says whether {name!r} is in feet or metres; {advice}")
+            raise InputError(f"{table.source}: nothing says whether {name!r} is in feet or metres; {advice}")
         why = "the file" if stated else "--altitude-unit" if self._options.altitude_unit else "that format"
-        self._report.read[f"{kind.name}, with {name!r} in {unit} according to {why}"].append(label)
-
-        z = table.readings("altitude") * _KM[unit]
-        highest = np.abs(np.nan_to_num(z)).max() / _KM[unit]
-        if not highest:
-            self._report.drop("files with no altitude near the airport", 1, label)
-        elif highest < FLAT and unit in ("ft", "m") and travels:
+        self._report.read[f"{kind.name}, with {name!r} in {unit} according to {why}"].append(table.source)
+        readings = table.readings("altitude")
+        if not (highest := np.abs(np.nan_to_num(readings)).max()):
+            self._report.drop("files with no altitude near the airport", 1, table.source)
+        elif highest < LEAST_ALTITUDE and unit in ("ft", "m") and travels:
             cause = f"{name!r} never exceeds {highest:g} {unit}"
-            raise InputError(f"{label}: {cause}; is it in km, or does a point group its thousands?")
-        datum = self._datum(columns, z)
-        on_ground = np.array([cell.lower() == "ground" for cell in table.words("altitude", default="")])
+            raise InputError(f"{table.source}: {cause}; is it in km, or does a point group its thousands?")
+        return readings * _KM[unit]
+
+    def _interpreted(self, z: NDArray, table: Table, kind: Format) -> tuple[NDArray, NDArray, NDArray]:
+        """The columns `z`, `datum` and `on_ground`. A GPS altitude is turned into one above the sea."""
+        datum, cells = self._datum(table.heading("altitude"), kind, z), table.words("altitude", default="")
+        on_ground = np.array([cell.lower() == "ground" for cell in cells])
         on_ground |= np.abs(table.readings("on_ground")) == 1  # BaseStation writes -1 for true
         # Trackers write 0 for the ground. An altitude that truly reaches 0 goes below it too.
         if datum is not Datum.FIELD and (self._airport.elevation_km > WEATHER_KM or not (z < 0).any()):
             on_ground |= z == 0
         lacking = np.isnan(z) & ~on_ground
-        row = int(lacking.argmax())
-        first = f"{table.where(row)}, {table.words('altitude', '')[row][:40]!r}"
-        self._report.drop("blank or unreadable altitudes", int(lacking.sum()), first)
+        first = f"{table.where(lacking.argmax())}, {cells[lacking.argmax()][:40]!r}"
+        self._report.drop("blank or unreadable altitudes", lacking.sum(), first)
         datums = np.where(table.readings("is_gps") == 1, Datum.ELLIPSOID, datum)
         if (by_gps := datums == Datum.ELLIPSOID).any():
             origin = self._airport.thresholds[0]
             z[by_gps] -= geoid_km(origin.latitude, origin.longitude)
             datums[by_gps] = Datum.SEA
-        return {"z": np.where(on_ground, np.nan, z), "datum": datums, "on_ground": on_ground}
+        return np.where(on_ground, np.nan, z), datums, on_ground
 
-    def _datum(self, columns: Columns, z: NDArray) -> Datum:
-        name = columns.names["altitude"]
+    def _datum(self, name: str, kind: Format, z: NDArray) -> Datum:
+        """What the altitudes are measured from, by the user's word, the column's `name`, or the format."""
         if self._options.altitude_datum:
             return Datum[self._options.altitude_datum.upper()]
         if spelling(name) == "height" and np.isfinite(z).any():  # the word is used for both
@@ -183,41 +211,68 @@ class SampleReader:
             above = "field" if datum is Datum.FIELD else "sea"
             self._report.guess(f"{name!r} is above the {above}, by its lowest values; see --altitude-datum")
             return datum
-        datum = DATUMS.get(spelling(name), Datum.UNKNOWN)
-        return columns.format.datum if datum is Datum.UNKNOWN else datum
+        datum = formats.DATUMS.get(spelling(name), Datum.UNKNOWN)
+        return kind.datum if datum is Datum.UNKNOWN else datum
 
-    def _drop(self, table: Table, lacking: NDArray, what: str, *columns: str) -> None:
+    def _report_lacking(self, table: Table, lacking: NDArray, what: str, columns: list[str]) -> None:
+        """Count the rows that are `lacking` a position or a time, and refuse a file in which all are."""
         if lacking.all():
             row = min(1, len(table) - 1)  # the first may hold units
             cell = ", ".join(table.words(column, default="")[row][:40] for column in columns)
             raise InputError(
                 f"{table.where(row)}: {cell!r} is not a {what} that can be read, and no row has one"
             )
-        self._report.drop(f"rows without a {what}", int(lacking.sum()), table.where(int(lacking.argmax())))
+        self._report.drop(f"rows without a {what}", lacking.sum(), table.where(lacking.argmax()))
 
 
-def _aircraft(table: Table, columns: Columns, label: str) -> list[str]:
-    """A file without names is one aircraft. So is one whose `id` only numbers its rows."""
-    names = [name.upper() if "#" not in name else name for name in table.words("aircraft", default="")]
-    if spelling(columns.names.get("aircraft", "")) == "id" and 2 * len(set(names)) > len(names):
-        return [label] * len(table)
+def listed(paths: Sequence[Path]) -> str:
+    """The first few paths, for the start of a message."""
+    return ", ".join(map(str, paths[:3])) + ", ..." * (len(paths) > 3)
+
+
+def _how_far(airport: Airport, latitude: NDArray, longitude: NDArray) -> str:
+    """Say how far a track stays from the airport, and which slip would explain that."""
+
+    def km(latitude: NDArray, longitude: NDArray) -> NDArray:
+        return np.hypot(*to_frame(airport, latitude, longitude))
+
+    nearest = km(latitude, longitude).argmin()
+    north, east = latitude[nearest], longitude[nearest]
+    message = f"never comes within {RING_KM:g} km of {airport.name}; "
+    message += f"its nearest position, {north:.4f}, {east:.4f}, is {km(north, east):,.0f} km away"
+    slips = {
+        "Are latitude and longitude swapped": (longitude, latitude),
+        "Has the latitude the wrong sign": (-latitude, longitude),
+        "Has the longitude the wrong sign": (latitude, -longitude),
+    }
+    return message + "".join(f". {slip}?" for slip, place in slips.items() if (km(*place) < RING_KM).any())
+
+
+def _aircraft(table: Table) -> list[str]:
+    """Each row's aircraft. A file is of one aircraft if it has no names, or if `id` numbers its rows."""
+    # A name with a `#` is that of a file and a track in it, whose case matters.
+    names = [name if "#" in name else name.upper() for name in table.words("aircraft", default="")]
+    if spelling(table.heading("aircraft")) == "id" and 2 * len(set(names)) > len(names):
+        return [table.source] * len(table)
     known = set(names) - {""}
-    blank = known.pop() if len(known) == 1 else label
+    blank = known.pop() if len(known) == 1 else table.source
     return [name or blank for name in names]
 
 
-def _check_one_place_at_a_time(samples: pd.DataFrame, table: Table, columns: Columns) -> None:
+class _TwoPlacesError(InputError):
+    """Times that are too coarse, or several aircraft that are taken for one."""
+
+
+def _check_one_place_at_a_time(samples: pd.DataFrame, table: Table) -> None:
     first = samples.groupby(["aircraft", "time"])[["x", "y"]].transform("first")
     elsewhere = (np.hypot(samples.x - first.x, samples.y - first.y) > APART_KM).to_numpy()
     if elsewhere.mean() > 0.1:
         row = int(elsewhere.argmax())
-        cause = (
-            f"an aircraft is in two places at {columns.names['time']} {table.words('time', '')[row][:40]!r}"
+        raise _TwoPlacesError(
+            f"{table.where(row)}: an aircraft is in two places at {table.heading('time')} "
+            f"{table.words('time', '')[row][:40]!r}; either the times have lost their seconds, "
+            "or --column aircraft=NAME must tell aircraft apart"
         )
-        advice = (
-            "either the times have lost their seconds, or --column aircraft=NAME must tell aircraft apart"
-        )
-        raise _TwoPlacesError(f"{table.where(row)}: {cause}; {advice}")
 
 
 @cache

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from planner.data.dataset import Scene
 from planner.data.flights import RecordedFlight
-from planner.data.importing.heights import Heights
+from planner.data.importing.report import ImportReport
 from planner.data.importing.visits import Visit
+from planner.data.importing.weather import Weather
 from planner.data.rows import COLUMNS
 from planner.flight.airport import RUNWAYS, Airport
 from planner.units import DAY_S
@@ -33,8 +34,24 @@ def local_day(time: int, airport: Airport) -> int:
     return int((time + airport.thresholds[0].longitude / 360 * DAY_S) // DAY_S)
 
 
-def group_into_scenes(visits: list[Visit], airport: Airport) -> Iterator[slice]:
-    """The visits of each scene: those of one day that share the sky. `visits` are in order of time."""
+def make_scenes(
+    visits: list[Visit], numbers: dict[str, int], airport: Airport, weather: Weather, report: ImportReport
+) -> tuple[list[Scene], list[int]]:
+    """Scenes without names, and the second since 1970 at which each starts.
+
+    The `visits` are in order of time, and have heights as altitudes. `numbers` has one for each aircraft.
+    """
+    wind = weather.wind(np.concatenate([visit.time for visit in visits]))
+    if unknown := np.isnan(wind[:, 0]).sum():
+        report.guess(f"the air is calm in {unknown:,} of the {len(wind):,} rows, for lack of a METAR")
+    winds = np.split(wind, np.cumsum([len(visit.time) for visit in visits])[:-1])
+    groups = list(_groups(visits, airport))
+    scenes = [_scene(visits[group], winds[group], numbers, airport) for group in groups]
+    return scenes, [int(visits[group.start].time[0]) for group in groups]
+
+
+def _groups(visits: list[Visit], airport: Airport) -> Iterator[slice]:
+    """The visits of each scene: those of one day that share the sky."""
     first, end = 0, visits[0].time[-1]
     for index, visit in enumerate(visits):
         new_day = local_day(visit.time[0], airport) != local_day(visits[first].time[0], airport)
@@ -45,25 +62,17 @@ def group_into_scenes(visits: list[Visit], airport: Airport) -> Iterator[slice]:
     yield slice(first, len(visits))
 
 
-def make_scene(
-    visits: list[Visit],
-    heights: list[Heights],
-    winds: list[NDArray],
-    numbers: dict[str, int],
-    airport: Airport,
-) -> Scene:
-    """A scene without a name, rounded as its file will be. Its frame 0 is the first visit's start."""
+def _scene(visits: list[Visit], winds: list[NDArray], numbers: dict[str, int], airport: Airport) -> Scene:
+    """One scene, rounded as its file will be. Its frame 0 is the first visit's start."""
     frame = np.concatenate([visit.time for visit in visits]) - visits[0].time[0]
     aircraft = np.concatenate([np.full(len(visit.time), numbers[visit.aircraft]) for visit in visits])
     order = np.lexsort([frame, aircraft])
-    height = np.concatenate([each.km for each in heights])[order].round(4)
-    xy = np.concatenate([visit.position[:, :2] for visit in visits])[order]
-    position = np.column_stack([xy, height + airport.elevation_km]).round(5)
+    x, y, height = np.concatenate([visit.position for visit in visits])[order].T
+    height, level = height.round(4), airport.elevation_km
+    position = np.column_stack([x, y, height + level]).round(5)
     wind = np.nan_to_num(np.concatenate(winds))[order].round(2)
-    guessed = any(each.guessed for each in heights)
-    return Scene(
-        "", None, frame[order], aircraft[order], position, height, wind, airport.elevation_km, guessed
-    )
+    guessed = any(visit.level_guessed for visit in visits)
+    return Scene("", None, frame[order], aircraft[order], position, height, wind, level, guessed)
 
 
 def split_by_day(scenes: list[Scene], days: list[int], days_with_flights: set[int]) -> list[Scene]:

@@ -6,13 +6,15 @@ from datetime import date, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from planner.data.importing.account import DateOrder, ImportReport
+from planner.data.importing.formats import in_milliseconds
+from planner.data.importing.report import ImportReport
 from planner.errors import InputError
-from planner.files.dates import UNDATED_S, are_spreadsheet_days, parse_stamps, ticks_a_second
+from planner.files.dates import UNDATED_S, DateOrder, are_spreadsheet_days, parse_stamps, ticks_a_second
 from planner.files.table import Table
 from planner.units import DAY_S, HOUR_S
 
 _SPREADSHEET_1970 = 25_569
+"""A spreadsheet counts days from 1900."""
 
 _NUMBER = re.compile(r"(?!(19|20)\d{6} ?\d{6}\b)[+-]?[\d.,'\s]+([eE][+-]?\d+)?")  # but not 20240314010203
 _WITHOUT_HOURS = re.compile(r"\d\d?:\d\d[.,]\d+")
@@ -24,15 +26,15 @@ def read_times(
     table: Table,
     column: str,
     order: DateOrder | None,
-    usual: DateOrder | None,
     report: ImportReport,
     *,
+    month_first: bool = False,
     dated: bool = False,
-    milliseconds: bool = False,
 ) -> NDArray:
-    """Each row's time, or NaN if it has none. `order` and `usual` are as for `parse_stamps`.
+    """Each row's time, or NaN if it has none. The table's `date` and `utc_offset` count, if it has them.
 
-    The caller may know that every time is `dated`, or that small numbers are `milliseconds`.
+    `order` is how the user says to read 01/02/2024. The caller may know that the file's format has the
+    `month_first`, or that every time is `dated`.
     """
     cells, dates, offsets = (table.words(name, default="") for name in (column, "date", "utc_offset"))
 
@@ -42,8 +44,9 @@ def read_times(
             report.guess(
                 "times without an offset are UTC; this only affects the day, and the match to --metar"
             )
-        return parse_stamps(stamps, table.where, order, usual)
+        return parse_stamps(stamps, table.where, order, "mdy" if month_first else None)
 
+    # About a hundred cells show how the column is written.
     some = [cell for cell in cells[:: len(cells) // 100 + 1] if cell]
     if _mostly(_WITHOUT_HOURS, some):
         cause = f"the time {some[0]!r} has lost its hours; save it from the spreadsheet as hh:mm:ss.000"
@@ -57,7 +60,8 @@ def read_times(
         return numbers / (ticks_a_second(middle) or np.nan)
     if are_spreadsheet_days(known, dated):
         return np.round((numbers - _SPREADSHEET_1970) * DAY_S, 3)
-    seconds = numbers / 1000 if milliseconds else _time_of_day(numbers, known, report)
+    is_in_ms = in_milliseconds(table.heading(column))
+    seconds = numbers / 1000 if is_in_ms else _time_of_day(numbers, known, report)
     if not any(dates) or dates == cells:
         return _past_midnight(seconds)
     report.guess("times that are numbers count from midnight on their date")
@@ -82,7 +86,10 @@ def _stamp(date: str, time: str, offset: str) -> str:
 
 
 def _time_of_day(numbers: NDArray, known: NDArray, report: ImportReport) -> NDArray:
-    """Seconds, from seconds, a spreadsheet's fractions of a day, or a GPS receiver's 145800."""
+    """Seconds since midnight, from `numbers` that are seconds, shares of a day, or a clock such as 145800.
+
+    `known` are the distinct ones, in order.
+    """
     if len(known) < 3 or known[0] < 0:
         return numbers
     if known[-1] < 1:
@@ -96,7 +103,7 @@ def _time_of_day(numbers: NDArray, known: NDArray, report: ImportReport) -> NDAr
 
 
 def _past_midnight(seconds: NDArray) -> NDArray:
-    """A flight without dates that is in the air at both ends of the day flew from one into the next."""
+    """Move the early times to the next day, if times without a date lie only at both ends of the day."""
     known = seconds[np.isfinite(seconds)]
     if not len(known) or known.min() < 0 or known.max() >= DAY_S:
         return seconds

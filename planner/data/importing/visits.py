@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from planner.data.altitude import FASTEST_TAXI, SLOWEST_FLIGHT, STEP_KM
-from planner.data.importing.account import ImportReport
 from planner.data.importing.formats import Datum
+from planner.data.importing.report import ImportReport
 from planner.data.motion import ground_velocity, on_the_airfield, runs, stretches
 from planner.flight.airport import RING_KM, Airport
 from planner.units import FOOT_KM
@@ -29,7 +29,7 @@ QUARTER_TURN = 0.9
 LONGEST_FINAL_S = 120
 """For how long a tracker may say `ground` of an aircraft that is still, or already, in the air."""
 
-# The most that an aircraft can move between samples: km, and km more for each second.
+# The most that an aircraft can move between samples, across and up: km, and km more for each second.
 FASTEST = (0.3, 0.2)
 STEEPEST = (0.1, 0.05)
 
@@ -44,8 +44,11 @@ class Visit:
     position: NDArray[np.float64]
     """(T, 3): x, y and altitude in km. The altitude is NaN on the ground, and on the way to and from it."""
     on_ground: NDArray[np.bool_]
-    """(T,): where the tracker said so, and it can be true."""
+    """(T,): where the tracker said that it was on the ground, and that can be true."""
     datum: Datum
+    """What its altitudes are measured from."""
+    level_guessed: bool = False
+    """True if its altitudes were turned into heights with nothing to show what the ground reads."""
 
     def taxiing(self, airport: Airport) -> NDArray[np.bool_]:
         """(T,): where it is on the airfield, and far too slow to fly."""
@@ -73,7 +76,11 @@ def find_visits(
 
 
 def _breaks(track: pd.DataFrame, airport: Airport, max_gap_s: float | None, report: ImportReport) -> NDArray:
-    """(T - 1,): the steps of which it is not known how they were flown."""
+    """(T - 1,): where to cut the track, as it is not known how it was flown from one sample to the next.
+
+    A long gap is bridged only if the aircraft waited on the ground, or if its format leaves out the samples
+    of straight flight and it flew straight.
+    """
     time, xy = track.time.to_numpy(), track[["x", "y"]].to_numpy()
     seconds, km = np.diff(time), np.hypot(*np.diff(xy, axis=0).T)
     speed = np.pad(1000 * km / seconds, 1, constant_values=np.nan)
@@ -88,12 +95,13 @@ def _breaks(track: pd.DataFrame, airport: Airport, max_gap_s: float | None, repo
     inside = np.hypot(*xy.T) < RING_KM
     lost = ~bridged & (inside[:-1] | inside[1:])  # else it left, and came back
     report.drop(f"gaps of over {max_gap_s or USUAL_GAP_S:g} s, not bridged", lost.sum())
-    return ~bridged | jumps(time, xy, FASTEST)
+    return ~bridged | _jumps(time, xy, FASTEST)
 
 
 def _visits(
     name: str, piece: pd.DataFrame, airport: Airport, max_gap_s: float, report: ImportReport
 ) -> Iterator[Visit]:
+    """Resample a `piece` of track without breaks, and yield its parts that are inside the ring and low."""
     stamps, x, y, said_down = (piece[column].to_numpy() for column in ("time", "x", "y", "on_ground"))
     if len(stamps) < 2:
         return
@@ -101,17 +109,18 @@ def _visits(
     # At flying speed an aircraft can be on the ground only between the thresholds.
     slow = 1000 * np.hypot(np.gradient(x, stamps), np.gradient(y, stamps)) < SLOWEST_FLIGHT
     down = said_down & on_the_airfield(x, y, airport) & (slow | ((x >= 0) & (x <= airport.runway_km)))
-    anchors = np.isfinite(z) | down
-    if not anchors.any():
+    has_level = np.isfinite(z) | down
+    if not has_level.any():
         report.drop("seconds without an altitude", int(np.ptp(stamps)))
         return
 
     seconds = np.arange(np.ceil(stamps[0]), np.floor(stamps[-1]) + 1)
-    altitude = np.interp(seconds, stamps[anchors], z[anchors])
+    altitude = np.interp(seconds, stamps[has_level], z[has_level])
     position = np.column_stack([np.interp(seconds, stamps, x), np.interp(seconds, stamps, y), altitude])
     grounded = np.interp(seconds, stamps, down) == 1
+    # A second has an altitude if the gap between known ones around it is short, or is one that was bridged.
     longest = np.where(np.interp(seconds, stamps, said_down) > 0, max(LONGEST_FINAL_S, max_gap_s), max_gap_s)
-    covered = _silence(seconds, stamps[anchors]) <= np.maximum(longest, _silence(seconds, stamps))
+    covered = _gap_around(seconds, stamps[has_level]) <= np.maximum(longest, _gap_around(seconds, stamps))
 
     field = 0 if datum is Datum.FIELD else airport.elevation_km
     keep = np.ones(len(seconds), bool)
@@ -130,7 +139,7 @@ def _visits(
 
 
 def _in_one_datum(time: NDArray, z: NDArray, datums: NDArray) -> tuple[NDArray, Datum]:
-    """Altitudes that change between pressure and GPS, with the rarer kind moved by the step between them."""
+    """Some trackers change between pressure and GPS altitude. Move the rarer kind onto the commoner one."""
     known = np.isfinite(z)
     datum = Datum(int(np.bincount(datums[known] if known.any() else datums).argmax()))
     other = datums != datum
@@ -143,7 +152,7 @@ def _in_one_datum(time: NDArray, z: NDArray, datums: NDArray) -> tuple[NDArray, 
     return z - other * np.median((steps * changes)[flips]), datum
 
 
-def _silence(seconds: NDArray, stamps: NDArray) -> NDArray:
+def _gap_around(seconds: NDArray, stamps: NDArray) -> NDArray:
     """How far apart the two of `stamps` are that each of `seconds` lies between: 0 at one, inf outside."""
     padded = np.concatenate([[-np.inf], stamps, [np.inf]])
     before, after = np.searchsorted(padded, seconds, "right") - 1, np.searchsorted(padded, seconds, "left")
@@ -156,7 +165,8 @@ def _without_false_samples(track: pd.DataFrame, airport: Airport, report: Import
         slid = _slides(track) & (track.datum != Datum.FIELD).to_numpy()
         report.drop("altitudes that slide to 0", slid.sum())
         track = track.assign(z=track.z.mask(slid), on_ground=track.on_ground | slid)
-    # Before and after: a wild position may be repeated, or lie among the repeats of a parked aircraft.
+    # Wild positions are sought both before and after the repeats go: one may itself be repeated, or lie
+    # among the repeats of a parked aircraft.
     track = _without_wild_positions(track, report)
     stale = (track.x.diff() == 0) & (track.y.diff() == 0)
     report.drop("rows that repeat the last position", stale.sum())
@@ -170,7 +180,7 @@ def _without_false_samples(track: pd.DataFrame, airport: Airport, report: Import
     return track.assign(z=z)
 
 
-def jumps(time: NDArray, values: NDArray, limit: tuple[float, float]) -> NDArray[np.bool_]:
+def _jumps(time: NDArray, values: NDArray, limit: tuple[float, float]) -> NDArray[np.bool_]:
     """(T - 1,): the steps along `values` (T, D) that no aircraft could make."""
     return np.linalg.norm(np.diff(values, axis=0), axis=1) > limit[0] + limit[1] * np.diff(time)
 
@@ -185,12 +195,15 @@ def _spikes(time: NDArray, values: NDArray, limit: tuple[float, float]) -> NDArr
     """(T,): the samples that jump away from all their neighbours."""
     if len(time) < 3:
         return np.zeros(len(time), bool)
-    jumped = np.pad(jumps(time, values, limit), 1, constant_values=True)
+    jumped = np.pad(_jumps(time, values, limit), 1, constant_values=True)
     return jumped[:-1] & jumped[1:]
 
 
 def _slides(track: pd.DataFrame) -> NDArray[np.bool_]:
-    """(T,): the altitudes that a resampler made up, on a line to the 0 that stands for the ground."""
+    """(T,): the altitudes that another program made up when it resampled the track.
+
+    A tracker writes 0 for the ground, and such a program draws a straight line from the last true altitude.
+    """
     time, on_ground = track.time.to_numpy(), track.on_ground.to_numpy()
     slid = np.zeros(len(time), bool)
     if not on_ground.any():

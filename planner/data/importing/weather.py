@@ -2,16 +2,16 @@
 
 import math
 import re
-from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from planner.data.importing.account import ImportOptions, ImportReport
-from planner.data.importing.times import UNDATED_S, read_times
+from planner.data.importing.report import ImportOptions, ImportReport
+from planner.data.importing.times import read_times
 from planner.errors import InputError, did_you_mean
+from planner.files.dates import UNDATED_S
 from planner.files.table import LIMIT_BYTES, Table, parse_roles
 from planner.files.text import read_bytes
 from planner.flight.airport import Airport
@@ -36,60 +36,64 @@ _WIND = re.compile(r"\b(\d{3}|VRB)(\d{2,3})(?:G\d{2,3})?(KT|MPS|KMH)\b")
 _PRESSURE = re.compile(r"\b([AQ])(\d{4})\b")
 _NOT_OBSERVED = re.compile(r"\b(RMK|TEMPO|BECMG)\b.*")
 _M_PER_S = {unit: size_of(unit, "m/s") for unit in ("KT", "MPS", "KMH")}
-_HECTOPASCALS = {"A": 0.338639, "Q": 1.0}
+_HECTOPASCALS = {"A": 0.338639, "Q": 1.0}  # A2992 is in hundredths of an inch of mercury
 
 
 class Weather:
-    """The reports seen so far, by time."""
+    """Wind and pressure at any time, by the nearest of the `reports`: a table of `time` and `metar`."""
 
-    def __init__(self, airport: Airport) -> None:
-        self._airport, self._bearing = airport, runway_bearing(airport)
-        self._reports = [np.empty((0, 4))]
-
-    def add(self, times: NDArray, metars: Sequence[str]) -> None:
-        reports = np.column_stack([times, np.reshape([_decode(m, self._bearing) for m in metars], (-1, 3))])
-        self._reports.append(reports[np.isfinite(times)])
-
-    def add_file(self, path: Path, options: ImportOptions, report: ImportReport) -> None:
-        """Add one station's reports from a table, which may hold them as text, decoded, or both."""
-        table = parse_roles(read_bytes(path, LIMIT_BYTES), str(path), _COLUMNS)
-        if "time" not in table or not ("metar" in table or ("from" in table and "knots" in table)):
-            raise InputError(f"{path}: needs the columns 'time' and 'metar', or 'valid', 'drct' and 'sknt'")
-        table = table.take(self._rows_of_station(table, options.station, report))
-        times = read_times(table, "time", options.dates, None, report, dated=True)
-        if not (times > UNDATED_S).any():
-            raise InputError(f"{path}: no row has a date and time, such as 2024-03-14 09:50")
-        self.add(times, _metars(table))
+    def __init__(self, reports: pd.DataFrame, airport: Airport) -> None:
+        reports, bearing = reports[np.isfinite(reports.time)], runway_bearing(airport)
+        rows, metars = pd.factorize(reports.metar)
+        decoded = np.reshape([_decode(metar, bearing) for metar in metars], (-1, 3))[rows]
+        self._winds, self._corrections = (
+            np.unique(np.column_stack([reports.time, values])[np.isfinite(values[:, 0])], axis=0)
+            for values in (decoded[:, :2], decoded[:, 2:])
+        )
 
     def wind(self, times: NDArray) -> NDArray:
         """The air's velocity (T, 2) in m/s in the airport's frame. It is NaN where it is unknown."""
-        return self._nearest(times, [1, 2])
+        return _nearest(self._winds, times)
 
     def pressure_correction(self, times: NDArray) -> NDArray:
         """(T,): the km to add to a pressure altitude; NaN where it is unknown."""
-        return self._nearest(times, [3])[:, 0]
+        return _nearest(self._corrections, times)[:, 0]
 
-    def _rows_of_station(self, table: Table, asked: str | None, report: ImportReport) -> list[int]:
-        in_text = (_STATION.match(metar.upper()) for metar in table.words("metar", default=""))
-        pairs = zip(table.words("station", default=""), in_text, strict=True)
-        names = [_icao(name or (text[1] if text else "")) for name, text in pairs]
-        stations, wanted = sorted(set(names) - {""}), _icao(asked or self._airport.name)
-        if wanted in stations:
-            return [row for row, name in enumerate(names) if name == wanted or len(stations) == 1]
-        if len(stations) > 1 or (asked and stations):
-            advice = f"name a station with --station; {did_you_mean(wanted, stations)}"
-            raise InputError(f"{table.source}: holds no report of {wanted}, so {advice}")
-        if stations:
-            report.guess(f"the weather at {wanted} is that of the station {stations[0]}")
-        return list(range(len(table)))
 
-    def _nearest(self, times: NDArray, columns: list[int]) -> NDArray:
-        reports = np.concatenate(self._reports)
-        reports = np.unique(reports[np.isfinite(reports[:, columns[0]])][:, [0, *columns]], axis=0)
-        if not len(reports):
-            return np.full((len(times), len(columns)), np.nan)
-        nearest = reports[np.searchsorted((reports[1:, 0] + reports[:-1, 0]) / 2, times)]
-        return np.where(np.abs(nearest[:, :1] - times[:, None]) <= VALID_S, nearest[:, 1:], np.nan)
+def read_metars(path: Path, airport: Airport, options: ImportOptions, report: ImportReport) -> pd.DataFrame:
+    """One station's `time` and `metar`, from a table that may hold its reports as text, decoded, or both."""
+    table = parse_roles(read_bytes(path, LIMIT_BYTES), str(path), _COLUMNS)
+    if "time" not in table or not ("metar" in table or ("from" in table and "knots" in table)):
+        raise InputError(f"{path}: needs the columns 'time' and 'metar', or 'valid', 'drct' and 'sknt'")
+    table = table.take(_rows_of_station(table, options.station, airport, report))
+    times = read_times(table, "time", options.dates, report, dated=True)
+    if not (times > UNDATED_S).any():
+        raise InputError(f"{path}: no row has a date and time, such as 2024-03-14 09:50")
+    return pd.DataFrame({"time": times, "metar": _metars(table)})
+
+
+def _nearest(reports: NDArray, times: NDArray) -> NDArray:
+    """The values (T, V) of the report nearest to each time. `reports` (N, 1 + V) begin with their times."""
+    if not len(reports):
+        return np.full((len(times), reports.shape[1] - 1), np.nan)
+    nearest = reports[np.searchsorted((reports[1:, 0] + reports[:-1, 0]) / 2, times)]
+    return np.where(np.abs(nearest[:, :1] - times[:, None]) <= VALID_S, nearest[:, 1:], np.nan)
+
+
+def _rows_of_station(table: Table, asked: str | None, airport: Airport, report: ImportReport) -> list[int]:
+    """The rows of the station that was `asked` for, or else of the airport's, or else of the only one."""
+    in_text = (_STATION.match(metar.upper()) for metar in table.words("metar", default=""))
+    pairs = zip(table.words("station", default=""), in_text, strict=True)
+    names = [_icao(name or (text[1] if text else "")) for name, text in pairs]
+    stations, wanted = sorted(set(names) - {""}), _icao(asked or airport.name)
+    if wanted in stations:
+        return [row for row, name in enumerate(names) if name == wanted or len(stations) == 1]
+    if len(stations) > 1 or (asked and stations):
+        advice = f"name a station with --station; {did_you_mean(wanted, stations)}"
+        raise InputError(f"{table.source}: holds no report of {wanted}, so {advice}")
+    if stations:
+        report.guess(f"the weather at {wanted} is that of the station {stations[0]}")
+    return list(range(len(table)))
 
 
 def _icao(station: str) -> str:
@@ -109,9 +113,8 @@ def _metars(table: Table) -> list[str]:
     return metars
 
 
-@lru_cache(maxsize=4096)
 def _decode(metar: str, runway_bearing: float) -> tuple[float, float, float]:
-    """The wind's x and y, and the pressure correction."""
+    """The wind's x and y in m/s, and the km to add to a pressure altitude. What it lacks is NaN."""
     observed = _NOT_OBSERVED.sub("", metar.upper())
     wind_x = wind_y = correction = math.nan
     if wind := _WIND.search(observed):

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from planner.data.importing import unpack
 from planner.errors import InputError
+from planner.files import archives
 from tests.data.importing import logs
 from tests.data.importing.logs import ARRIVAL, START, log, table
 
@@ -213,6 +213,6 @@ def test_xml_cannot_grow_past_the_limit(imported, monkeypatch):
     "content", [gzip.compress(CSV.encode()), zipped({"a.csv": CSV})], ids=["gzip", "zip"]
 )
 def test_an_archive_cannot_grow_past_the_limit(imported, monkeypatch, content):
-    monkeypatch.setattr(unpack, "MAX_FILE_BYTES", len(CSV) - 1)
+    monkeypatch.setattr(archives, "MAX_FILE_BYTES", len(CSV) - 1)
     with pytest.raises(InputError, match="limit"):
         imported(content)

@@ -1,5 +1,6 @@
 import json
 import shutil
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -113,10 +114,14 @@ def test_damaged_files_in_a_folder_are_dropped_and_each_is_listed(tmp_path, monk
     monkeypatch.setattr(pipeline, "draw_flights", lambda *_: None)
     (day := tmp_path / "day").mkdir()
     damaged = {"a.csv": bytes(range(256)) * 9, "b.gz": logs.traffic(log())[:-9], "c.gpx": b"<gpx><trk>"}
+    with zipfile.ZipFile(day / "e.zip", "w") as archive:
+        archive.writestr("1.csv", "a line that a bad disk garbles")
+    whole = (day / "e.zip").read_bytes()
+    damaged |= {"e.zip": whole.replace(b"garbles", b"#######"), "f.kmz": whole[:-30]}
     for name, content in (damaged | {"d.csv": logs.tartan(log()).encode()}).items():
         (day / name).write_bytes(content)
     report = import_tracks([day], AIRPORT, tmp_path / "set")
-    assert (report.dropped["damaged files"], report.kept["arrivals_from_outside"]) == (3, 1)
+    assert (report.dropped["damaged files"], report.kept["arrivals_from_outside"]) == (5, 1)
     assert all(f"dropped {day / name}" in str(report) for name in damaged)
 
 

@@ -173,7 +173,10 @@ def test_metres_that_were_called_feet_are_pointed_out(imported):
 
 
 def test_another_column_stands_in_for_a_stamp_that_a_spreadsheet_rounded(imported):
-    (scene,), report = imported(log().assign(timestamp="1.71E+09"))
+    rows = log().assign(timestamp="1.71E+09")
+    rows.loc[70, "lon"] = np.nan
+    (scene,), report = imported(rows)
+    assert report.dropped == {"rows without a position": 1}
     assert len(scene) == len(ARRIVAL) and "'timestamp' has lost its seconds" in str(report)
 
 

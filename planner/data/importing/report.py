@@ -1,4 +1,4 @@
-"""What the user says of their tracks, and the account that an import gives back."""
+"""What the user says of their tracks, and the report that an import gives back."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -6,7 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-DateOrder = Literal["dmy", "mdy"]
+from planner.data.importing.formats import ROLES
+from planner.errors import InputError, did_you_mean
+from planner.files.dates import DateOrder
+
+LONGEST_GAP_S = 300
 
 
 @dataclass(frozen=True)
@@ -26,13 +30,24 @@ class ImportOptions:
     station: str | None = None
     """Whose reports to take from `metar`, if it holds several stations' and none is the airport's."""
 
+    def check(self) -> None:
+        if self.max_gap_s is not None and not 1 <= self.max_gap_s <= LONGEST_GAP_S:
+            limits = f"from 1 to {LONGEST_GAP_S} seconds"
+            raise InputError(f"--max-gap is {self.max_gap_s:g}, but must be {limits}")
+        for role in self.columns:
+            if role not in ROLES:
+                raise InputError(f"--column: there is no role {role!r}; {did_you_mean(role, ROLES)}")
+
 
 @dataclass
 class ImportReport:
+    """What an import kept, dropped and guessed."""
+
     kept: dict[str, int] = field(default_factory=dict)
     dropped: Counter[str] = field(default_factory=Counter)
     """How many of each kind, such as `rows without a position`."""
     first_dropped: dict[str, str] = field(default_factory=dict)
+    """Where the first of each kind is."""
     read: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """The files that were read in each way."""
     guessed: list[str] = field(default_factory=list)
