@@ -26,6 +26,9 @@ SYSTEM_CONFIG: dict[str, Any] = {
     "task_events_report_interval_ms": 0,
     "event_stats": False,
     "gcs_rpc_server_reconnect_timeout_s": 10,  # nothing would restart it, so do not wait a minute
+    # The node manager often looks for its object store just before that is up, and would then sleep a second.
+    "raylet_client_connect_timeout_milliseconds": 20,
+    "raylet_client_num_connect_attempts": 500,
 }
 IDLE_AGENT = [sys.executable, "-IS", "-c", "import sys; sys.stdin.read()"]  # until Ray closes the pipe
 AGENT_PORTS = [
