@@ -28,7 +28,7 @@ _RARE_DIRECTION = 0.05  # of the commonest; even the favourite place for a rarer
 
 
 def fit_habits(states: NDArray) -> NDArray[np.uint8]:
-    """The table, in 255ths, for the states (N, S) of recorded flights."""
+    """The table of strangeness, in 255ths, for the states (N, S) of recorded flights."""
     signals = sig.signals_now(states)
     near = np.hypot(signals[:, sig.U] - CENTRE_U_KM, signals[:, sig.V]) <= REACH_KM
     density = np.zeros(SHAPE)
@@ -46,13 +46,13 @@ def fit_habits(states: NDArray) -> NDArray[np.uint8]:
 
 @inlined
 def strangeness(table: NDArray, state: NDArray, signals: NDArray) -> float:
-    """From 0 to 1, at one sample's `signals`, in the stage that `state` is in."""
+    """How strange the place of one sample's `signals` is, from 0 to 1, in the stage that `state` is in."""
     return table[_cell(state, signals)] / 255
 
 
 @inlined
 def stage_of(state: NDArray) -> int:
-    """0 to 3 for the gate, final, base or downwind to come; 4 and 5 for the exit or the climb-out."""
+    """What a flight must do next: 0 to 3 for the gate, final, base or downwind; 4 exit; 5 climb out."""
     stages, first = (ARRIVAL_STAGES, 0) if state[s.ARRIVING] else (DEPARTURE_STAGES, ARRIVAL_STAGES)
     return first + min(int(state[s.PATTERN_TO_DO]), stages - 1)
 

@@ -14,7 +14,7 @@ from planner.flight.airport import RUNWAYS, SECTORS
 
 FORMAT = 1
 CALM = 1.0
-"""m/s along the runway. With more, pilots land into the wind; with less, by the field's custom."""
+"""With more wind along the runway than this, in m/s, pilots land into it. With less, they follow custom."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class Mix:
     """Counts of recorded flights."""
 
     routes: Mapping[tuple[str, str], int]
-    """By start and goal."""
+    """The number of flights for each start and goal."""
     calm_runways: tuple[int, ...]
-    """Those in calm air, by runway."""
+    """The number of flights that used each runway end in calm air."""
     winds: tuple[tuple[float, float], ...]
     """A sample of their winds, in m/s."""
 
@@ -48,7 +48,7 @@ class Mix:
         return _shares(self.calm_runways if abs(wind_x) <= CALM else [wind_x < 0, wind_x > 0])
 
     def record(self) -> dict[str, Any]:
-        """As JSON can hold it."""
+        """The mix as JSON can hold it."""
         routes = {f"{start}-{goal}": count for (start, goal), count in sorted(self.routes.items())}
         winds = list(map(list, self.winds))
         return {"format": FORMAT, "routes": routes, "calm_runways": list(self.calm_runways), "winds": winds}

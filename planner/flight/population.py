@@ -29,7 +29,7 @@ PLANNED = "planned"
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("recorded.toml")
-"""Fitted to the train split of TrajAir's first week."""
+"""The population `recorded`, which was fitted to the train split of TrajAir's first week."""
 ROUNDING = 0.015
 """Shares that come this near to 1 are taken to be everybody, as 0.33 three times is."""
 MOST_SHARE = 1e9
@@ -39,7 +39,7 @@ _RANGES, _CHANCES = ("room", "runway_gap_s"), ("go_around", "touch_and_go", "oth
 
 @dataclass(frozen=True)
 class Group:
-    """The defaults are those of planned traffic, which sees everything."""
+    """Pilots who fly alike. The defaults are those of planned traffic, which sees everything."""
 
     name: str = PLANNED
     share: float = 1.0
@@ -48,27 +48,27 @@ class Group:
     entry: Mapping[str, float] = field(default_factory=dict)
     """The share of each entry among its arrivals. Without any, they take the shortest way."""
     rules: Sequence[str] = ()
-    """Files, which it keeps besides the run's."""
+    """The files of the rules that its pilots keep besides the run's."""
     sees: str = "all"
     reaction_s: float | None = None
-    """From first knowing of an aircraft to acting on that. By default only eyes need any."""
+    """The delay from first knowing of an aircraft to acting on it. By default only eyes have one."""
     acuity: float = ACUITY
     visibility_km: float = VISIBILITY_KM
     room: Sequence[float] = (USUAL_ROOM, USUAL_ROOM)
     """The least and the most separation that its pilots like to keep, where 1 is just well clear."""
     runway_gap_s: Sequence[float] = (0.0, 0.0)
-    """The same for the seconds between another's use of the runway and a landing."""
+    """The least and the most seconds that they like to leave before landing on a runway that was in use."""
     go_around: float = 0.0
     touch_and_go: float = 0.0
     other_runway: float = 0.0
-    """With the two above, a chance: for each approach, each landing, and each visit to a calm field."""
+    """These three are chances: for each approach, each landing, and each visit to a calm field."""
 
 
 @dataclass(frozen=True)
 class Population:
     groups: tuple[Group, ...] = (Group(),)
     own_types: tuple[AircraftType, ...] = ()
-    """Those that its groups take from files."""
+    """The types of aircraft that its groups take from files."""
 
     @property
     def is_planned(self) -> bool:
@@ -94,20 +94,13 @@ class Population:
             return scenarios
         count, lands = len(scenarios), scenarios["goal"].isin(RUNWAYS).to_numpy()
         arrives = lands & ~scenarios["start"].isin(RUNWAYS).to_numpy()
-        numbers = _choice(np.tile([group.share for group in self.groups], (count, 1)), rng)
-        named = pd.Index([group.name for group in self.groups]).get_indexer(
-            scenarios.get("group", [""] * count)
-        )
-        numbers = np.where(named >= 0, named, numbers)
+        numbers = self._group_numbers(scenarios, rng)
         groups = pd.DataFrame(map(vars, self.groups)).iloc[numbers]
-
-        shares = np.array([[group.entry.get(name, 0.0) for name in ENTRIES] for group in self.groups])[
-            numbers
-        ]
+        by_group = np.array([[group.entry.get(name, 0.0) for name in ENTRIES] for group in self.groups])
+        shares = by_group[numbers]
         fitting = shares if drawn else shares * suited(scenarios, airport)
-        entries = np.array(ENTRIES)[
-            _choice(np.where(fitting.any(axis=1, keepdims=True), fitting, shares), rng)
-        ]
+        fitting = np.where(fitting.any(axis=1, keepdims=True), fitting, shares)  # or else it flies round
+        entries = np.array(ENTRIES)[_choice(fitting, rng)]
         of_types = np.array([_type_shares(group.type, types) for group in self.groups])[numbers]
         theirs = {
             "group": "" if self.is_planned else groups["name"],
@@ -122,19 +115,24 @@ class Population:
             "room": rng.uniform(*np.array(groups["room"].tolist()).T),
             "runway_gap": rng.uniform(*np.array(groups["runway_gap_s"].tolist()).T),
         }
-        seated = scenarios.assign(
-            **{name: _filled(scenarios, name, values) for name, values in theirs.items()}
-        )
+        seated = scenarios.assign(**{name: _filled(scenarios, name, each) for name, each in theirs.items()})
         usual = np.where(seated["sees"] == "eyes", REACTION_S, 0.0)
         seated = rolling_on(seated.assign(reaction=_filled(seated, "reaction", usual)), airport)
         return placed_for_entries(seated, rng, airport) if drawn else seated
+
+    def _group_numbers(self, scenarios: pd.DataFrame, rng: np.random.Generator) -> NDArray:
+        """(N,): the group that each row names, or else one that is drawn by the groups' shares."""
+        drawn = _choice(np.tile([group.share for group in self.groups], (len(scenarios), 1)), rng)
+        names = pd.Index([group.name for group in self.groups])
+        named = names.get_indexer(scenarios.get("group", [""] * len(scenarios)))
+        return np.where(named >= 0, named, drawn)
 
     def chances(self, scenarios: pd.DataFrame, name: str) -> NDArray:
         """(N,): one of a `Group`'s chances, for rows that have been seated."""
         return scenarios["group"].map({group.name: getattr(group, name) for group in self.groups}).to_numpy()
 
     def record(self) -> dict[str, Any]:
-        """For run.json."""
+        """The population as run.json stores it."""
         return asdict(self)
 
     @classmethod
@@ -144,7 +142,7 @@ class Population:
 
 
 def _choice(weights: NDArray, rng: np.random.Generator) -> NDArray:
-    """A column for each row of `weights` (N, choices), or the first where they are all 0."""
+    """Draw a column for each row of `weights` (N, choices). Where they are all 0, it is the first."""
     totals = weights.cumsum(axis=1)
     return (totals < rng.random((len(totals), 1)) * totals[:, -1:]).sum(axis=1)
 
@@ -166,7 +164,7 @@ _KEYS = [each.name for each in fields(Group)]
 
 
 def read_population(path: str | Path) -> Population:
-    """Shares that add up to less than 1 leave the rest to planned traffic. Larger ones are weights."""
+    """Read a file. If its shares add up to less than 1, the rest is planned traffic."""
     groups, own_types = dict[str, Group](), dict[str, AircraftType]()
     for number, section in enumerate(read_section(path, ["group"], FORMAT).sections("group", _KEYS), start=1):
         group = _group(section, section.text("name", f"group {number}"), _type(section, own_types))

@@ -55,10 +55,7 @@ SECTOR_SLACK_DEGREES = 0.1
 
 _OTHER_NAMES = {"time": "t", "start_time": "t", "velocity": "speed", "airspeed": "speed", "runway": "start"}
 _KINDS = ("arrival", "departure", "circuit")  # what else a column `type` may say, to no effect
-_TRUTHS = dict.fromkeys(("yes", "true", "1", "1.0"), True) | dict.fromkeys(
-    ("", "no", "false", "0", "0.0"), False
-)
-_SECTOR_WORDS = {"NORTH": "N", "EAST": "E", "SOUTH": "S", "WEST": "W"}
+_YES, _NO = ("yes", "true", "1", "1.0"), ("", "no", "false", "0", "0.0")
 
 
 def read_scenarios(
@@ -98,6 +95,8 @@ def read_scenarios(
         **{name: _landing_flags(table, rows, name) for name in ("go_around", "touch_and_go")},
     }
     rows = rows.assign(**{name: column for name, column in stated.items() if any(column)})
+    if groups and any(table.words("go_around", default="")):
+        rows["go_around"] = stated["go_around"]  # even if all say no, or their groups' chances would apply
     _number_flights(table, rows)
     if "touch_and_go" in rows:
         _check_touch_and_goes(table, rows.sort_values(["episode", "aircraft"]))
@@ -147,12 +146,11 @@ def _refuse(table: Table, rows: pd.DataFrame, wrong: NDArray, cause: str) -> Non
 
 
 def _places(table: Table, name: str, default: str | None = None) -> list[str]:
+    """The column `start` or `goal`, each of whose cells names a runway end or a sector."""
     words = table.words(name, default)
     for word in dict.fromkeys(words):
         if word and word.upper() not in GOALS:
-            initials = "".join(
-                _SECTOR_WORDS[part] for part in re.findall("|".join(_SECTOR_WORDS), word.upper())
-            )
+            initials = "".join(part[0] for part in re.findall("NORTH|EAST|SOUTH|WEST", word.upper()))
             advice = did_you_mean(initials or word, GOALS)
             raise InputError(f"{table.where(words.index(word))}: there is no {name} {word[:40]!r}; {advice}")
     return [word.upper() for word in words]
@@ -191,13 +189,12 @@ def _refuse_unknown(
 ) -> None:
     for row, word in enumerate(words):
         if word and word not in known:
-            raise InputError(
-                f"{table.where(row)}: {cause} {word[:40]!r}; {did_you_mean(word, known)}{advice}"
-            )
+            meant = did_you_mean(word, known)
+            raise InputError(f"{table.where(row)}: {cause} {word[:40]!r}; {meant}{advice}")
 
 
 def _rule_files(table: Table, folder: Path) -> list[str]:
-    """Their paths count from the scenario file's `folder`."""
+    """Each row's files of rules. Their paths count from the scenario file's `folder`."""
     cells, found = table.words("rules", default=""), {}
     for cell in dict.fromkeys(cells):
         files = [folder / name.strip() for name in cell.split(FILE_SEPARATOR) if name.strip()]
@@ -209,10 +206,10 @@ def _rule_files(table: Table, folder: Path) -> list[str]:
 
 def _landing_flags(table: Table, rows: pd.DataFrame, name: str) -> list[bool]:
     rows = rows.assign(word=[word.lower() for word in table.words(name, default="")])
-    meant = rows.word.map(_TRUTHS)
-    _refuse(table, rows, meant.isna(), name + " is {word!r:.42}, but must be yes or no")
-    departs = meant.astype(bool) & rows.goal.isin(SECTORS)
-    _refuse(table, rows, departs, f"a departure makes no approach, so it has no {name}")
+    meant = rows.word.isin(_YES)
+    _refuse(table, rows, ~meant & ~rows.word.isin(_NO), name + " is {word!r:.42}, but must be yes or no")
+    cause = f"a departure makes no approach, so it has no {name}"
+    _refuse(table, rows, meant & rows.goal.isin(SECTORS), cause)
     return meant.tolist()
 
 
@@ -238,6 +235,7 @@ def _check_numbers(table: Table, rows: pd.DataFrame, airport: Airport) -> None:
 
 
 def _departure_runways(table: Table, rows: pd.DataFrame, airport: Airport) -> NDArray[np.str_]:
+    """The runway end of each take-off, which must be on its threshold and lined up."""
     cause = "{start} to {goal} is neither an arrival nor a departure; one must be R1 or R2"
     _refuse(table, rows, rows.start.isin(SECTORS), cause)
     nearest = np.where(rows.x < airport.runway_km / 2, *RUNWAYS)
@@ -259,6 +257,7 @@ def _departure_runways(table: Table, rows: pd.DataFrame, airport: Airport) -> ND
 
 
 def _arrival_sectors(table: Table, rows: pd.DataFrame) -> NDArray[np.str_]:
+    """The sector in which each arrival starts. It must agree with any that the file states."""
     cause = "{start} to {goal} is no arrival, departure or circuit; a circuit keeps its runway"
     _refuse(table, rows, rows.start.isin(RUNWAYS), cause)
     _refuse(table, rows, rows.height == 0, "an arrival starts in the air, but its height is 0")

@@ -3,9 +3,13 @@
 A set is a DataFrame of COLUMNS with a row for each aircraft, sorted by episode and aircraft.
 Positions are in km, headings in degrees, speed and wind in m/s, and `t` in seconds.
 
-A set may also name a `type` for each aircraft, or "" for the run's; an arrival's `entry`, or "" for the
-shortest way to the downwind; and whether a pilot means to `go_around` once. After a `touch_and_go`, the
-next row is the same aircraft, which rolls on from that landing. `population.Group` explains the rest.
+A set may also have the columns of CHOICES:
+
+- `type` is the aircraft's type, or "" for the run's.
+- `entry` is an arrival's way into the pattern, or "" for the shortest way to the downwind.
+- `go_around` is whether the pilot means to go around once.
+- `touch_and_go` is whether the next row is the same aircraft, which rolls on from this landing.
+- The others describe the pilot, as `population.Group` explains.
 
 A flight whose start and goal are both sectors crosses the field, and has the `runway` that is in use.
 
@@ -27,7 +31,7 @@ COLUMNS = {
 }
 PILOT_WORDS = ("group", "sees", "rules")
 FILE_SEPARATOR = ";"
-"""Between the files of a row's `rules`."""
+"""It stands between the names of the files in a row's `rules`."""
 PILOT_NUMBERS = {
     "reaction": (0, 120, "s"),
     "acuity": (0, 10_000_000, ""),
@@ -35,20 +39,20 @@ PILOT_NUMBERS = {
     "room": (1.1, 5, ""),
     "runway_gap": (0, 180, "s"),
 }
-"""With the least, the most and the unit of each."""
+"""The columns of numbers that describe a pilot, with the least, the most and the unit of each."""
 CHOICES = ("type", "entry", "go_around", "touch_and_go", *PILOT_WORDS, *PILOT_NUMBERS)
 """The columns that a set may lack."""
 THRESHOLD_KM = 0.05
 """A take-off from rest begins this near its threshold."""
 ROLLS_ON_KM = 0.4
-"""From the threshold: about where the take-off of a touch-and-go begins."""
+"""The take-off of a touch-and-go begins about this far from the threshold."""
 ARRIVAL_SPEED = 46.3
 DEPARTURE_SPEED = 36.0
 NEAREST_ARRIVAL_KM = 3.0
 ARRIVAL_SHARE = 0.64
 COMPASS_SECTORS = ("N", "E", "S", "W")
 EXIT_SHARE = 0.7
-"""Of a sector, in which flights leave."""
+"""Flights leave the ring through this share of their sector, about its middle."""
 CROSSING_FROM_KM, CROSSING_ASIDE_KM, CROSSING_HEIGHTS_KM = 5.0, 2.0, (0.12, 0.45)
 """A crossing begins so far before midfield, passes up to so far beside it, and is from 400 to 1,500 ft up."""
 CLEAR_WITHIN_KM, CLEAR_BY_KM = 1.0, 0.15
@@ -91,11 +95,9 @@ def threshold_starts(runway: NDArray[np.str_], airport: Airport) -> dict[str, ND
 
 
 def first_of_visit(scenarios: pd.DataFrame) -> NDArray[np.int64]:
-    """For each row, the position of the first in its row of touch-and-goes. For most, that is their own."""
-    rows, goes_on = (
-        np.arange(len(scenarios)),
-        np.broadcast_to(scenarios.get("touch_and_go", False), len(scenarios)),
-    )
+    """For each row, the position of the first flight in its series of touch-and-goes, or else its own."""
+    rows = np.arange(len(scenarios))
+    goes_on = np.broadcast_to(scenarios.get("touch_and_go", False), len(rows))
     return np.maximum.accumulate(np.where(np.roll(goes_on, 1), 0, rows))
 
 
@@ -153,9 +155,8 @@ def into_wind(scenarios: pd.DataFrame, wind_x: float, airport: Airport) -> pd.Da
     if abs(wind_x) <= CALM:
         return scenarios
     runway = RUNWAYS[int(wind_x > 0)]
-    moved = scenarios.replace(
-        {column: dict.fromkeys(RUNWAYS, runway) for column in ("start", "goal", "runway")}
-    )
+    either_end = dict.fromkeys(RUNWAYS, runway)
+    moved = scenarios.replace(dict.fromkeys(("start", "goal", "runway"), either_end))
     for name, [value] in threshold_starts(np.array([runway]), airport).items():
         moved.loc[moved["start"] == runway, name] = value
     return moved

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from models.compiled import compiled, inlined
+from models.compiled import compiled
 
 FORMAT = 1
 CELL_KM, REACH_KM = 0.03, 9.6
@@ -30,7 +30,7 @@ class Terrain:
         """The ground's height above the field in km, shaped like `x` and `y`."""
         x, y = (np.array(each, float, order="C") for each in np.broadcast_arrays(x, y))
         heights = np.empty(x.shape)
-        _ground_at_each(self.metres, x.ravel(), y.ravel(), heights.ravel())
+        _interpolate(self.metres, x.ravel(), y.ravel(), heights.ravel())
         return heights
 
     def highest_near(self, x: NDArray, y: NDArray, km: float) -> NDArray[np.float64]:
@@ -41,7 +41,7 @@ class Terrain:
         return Terrain(highest).ground(x, y)
 
     def record(self) -> dict[str, Any]:
-        """For run.json. Steps between neighbours compress far better than heights do."""
+        """The terrain as run.json stores it. Steps between neighbours compress far better than heights."""
         steps = np.diff(self.metres, axis=1, prepend=0).astype("<i2")
         return {"format": FORMAT, "steps": base64.b64encode(zlib.compress(steps.tobytes())).decode()}
 
@@ -51,19 +51,17 @@ class Terrain:
         return cls(steps.reshape(POSTS, POSTS).cumsum(axis=1, dtype=np.int16))
 
 
-@inlined
-def ground_at(metres: NDArray, x: float, y: float) -> float:
-    """The km above the field at a point, between the four nearest posts. The edge goes on for ever."""
-    column = min(max((x + REACH_KM) / CELL_KM, 0.0), POSTS - 1.0)
-    row = min(max((y + REACH_KM) / CELL_KM, 0.0), POSTS - 1.0)
-    left, low = min(int(column), POSTS - 2), min(int(row), POSTS - 2)
-    along, up = column - left, row - low
-    below = metres[low, left] * (1 - along) + metres[low, left + 1] * along
-    above = metres[low + 1, left] * (1 - along) + metres[low + 1, left + 1] * along
-    return (below * (1 - up) + above * up) / 1000
-
-
 @compiled
-def _ground_at_each(metres: NDArray, xs: NDArray, ys: NDArray, heights: NDArray) -> None:
+def _interpolate(metres: NDArray, xs: NDArray, ys: NDArray, heights: NDArray) -> None:
+    """Fill in `heights`, in km, from the four posts around each point. The grid's edge goes on for ever."""
     for at in range(len(xs)):
-        heights[at] = ground_at(metres, xs[at], ys[at]) if np.isfinite(xs[at] + ys[at]) else np.nan
+        if not np.isfinite(xs[at] + ys[at]):
+            heights[at] = np.nan
+            continue
+        column = min(max((xs[at] + REACH_KM) / CELL_KM, 0.0), POSTS - 1.0)
+        row = min(max((ys[at] + REACH_KM) / CELL_KM, 0.0), POSTS - 1.0)
+        left, low = min(int(column), POSTS - 2), min(int(row), POSTS - 2)
+        along, up = column - left, row - low
+        below = metres[low, left] * (1 - along) + metres[low, left + 1] * along
+        above = metres[low + 1, left] * (1 - along) + metres[low + 1, left + 1] * along
+        heights[at] = (below * (1 - up) + above * up) / 1000

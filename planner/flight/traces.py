@@ -1,4 +1,7 @@
-"""A user's trace in aviation's words: its own columns first, and then what follows from its positions."""
+"""Read a user's trace for rules in aviation's words, as `planner check` does.
+
+A signal is taken from a column of its name if there is one, and is otherwise derived from the positions.
+"""
 
 import re
 from collections.abc import Collection, Mapping
@@ -156,6 +159,8 @@ def _runway(name: str, airport: Airport) -> str:
 
 
 class _Flight:
+    """Derives signals from a trace's positions. It infers a `kind` or a `runway` that it is not given."""
+
     def __init__(
         self, file: TraceFile, airport: Airport, kind: str | None, runway: str | None, names_a_kind: bool
     ) -> None:
@@ -173,6 +178,7 @@ class _Flight:
         return columns + [name for name in _WIND if name in self._file and signal in ("airspeed", "bank")]
 
     def derive(self, names: Collection[str], trace: TimedSignals, zones: Zones) -> dict[str, NDArray]:
+        """The signals with these `names`. Whatever has to be assumed goes into the trace's notes."""
         known, blank = dict(trace.signals), np.zeros(len(trace.signals["t"]))
         if "latitude" in known and "longitude" in known and "x" not in known:
             x, y = to_frame(self._airport, known["latitude"], known["longitude"])
@@ -190,11 +196,11 @@ class _Flight:
                 raise InputError(f"{self._file.path}: {cause}")
         kind, runway = self._kind or "arrival", self._runway or RUNWAYS[0]
         if not self._kind and {_LANDS, _TAKES_OFF} & {*names}:
-            trace.notes.append(
-                f"the flight counts as {(kind := self._infer_kind(path))!r}; --kind says otherwise"
-            )
+            kind = self._infer_kind(path)
+            trace.notes.append(f"the flight counts as {kind!r}; --kind says otherwise")
         if not self._runway and {*_OF_RUNWAY} & {*names}:
-            trace.notes.append(f"it uses {(runway := self._infer_runway(path))}; --runway says otherwise")
+            runway = self._infer_runway(path)
+            trace.notes.append(f"it uses {runway}; --runway says otherwise")
         if {"airspeed", "bank"} & {*names} and not {*_WIND} <= known.keys():
             trace.notes.append("without wind_x and wind_y, the air counts as calm")
         wind = np.column_stack([known.get(name, blank) for name in _WIND])
@@ -208,6 +214,7 @@ class _Flight:
         return {name: found[name] for name in names}
 
     def _needs(self, signal: str) -> tuple[str, ...] | None:
+        """The parts of the position that a signal follows from, or None if it follows from none."""
         if signal in _POSITION:
             return (signal,)
         if signal in (_LANDS, _TAKES_OFF):
@@ -221,6 +228,7 @@ class _Flight:
         return None
 
     def _standing_for(self, name: str) -> tuple[str, ...]:
+        """The columns that give `x`, `y` or `height`: its own, or else those on the globe."""
         others = _IN_PLACE_OF[name]
         return others if name not in self._file and all(other in self._file for other in others) else (name,)
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import UserDict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -21,7 +22,7 @@ OBSTACLES = "obstacles"
 """The zone of all the obstacles together."""
 
 _SIGNAL = re.compile(rf"({'|'.join(MEASURES)})\((.*)\)", re.DOTALL)
-_VECTOR_MINIMUM = {"nnan", "nsz"}  # which changes no rounding
+_VECTOR_MINIMUM = {"nnan", "nsz"}  # these flags let a minimum be vectorised, and change no rounding
 
 
 class Limit(NamedTuple):
@@ -41,10 +42,9 @@ class Slab:
     ceiling: Limit
 
     def depth(self, x: ArrayLike, y: ArrayLike, height: ArrayLike, agl: ArrayLike) -> NDArray:
-        over_floor, over_ceiling = (
-            np.subtract(agl if limit.above_ground else height, limit.km)
-            for limit in (self.floor, self.ceiling)
-        )
+        """The km to its nearest wall, floor or ceiling, negative outside."""
+        limits = self.floor, self.ceiling
+        over_floor, over_ceiling = (np.subtract(agl if at.above_ground else height, at.km) for at in limits)
         return np.minimum(self._outlines.depth(x, y), np.minimum(over_floor, -over_ceiling))
 
     @cached_property
@@ -127,20 +127,8 @@ class Zone:
         return masts[masts[:, 0].argsort(kind="stable")].T.copy()
 
 
-class Zones(Mapping[str, Zone]):
+class Zones(UserDict[str, Zone]):
     """Zones by name. Rules read them as signals with names such as `over(village)`."""
-
-    def __init__(self, zones: Mapping[str, Zone] | None = None) -> None:
-        self._zones = dict(zones or {})
-
-    def __getitem__(self, name: str) -> Zone:
-        return self._zones[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._zones)
-
-    def __len__(self) -> int:
-        return len(self._zones)
 
     def for_flights(self) -> Zones:
         """The zones that flights in the ring need. Call it once their rules are parsed."""
@@ -155,9 +143,8 @@ class Zones(Mapping[str, Zone]):
         if not names:
             raise InputError(f"there is no zone {written!r}; {did_you_mean(written, self)}")
         if len(names) > 1:
-            raise InputError(
-                f'{written!r} may be "{names[0]}" or "{names[1]}"; write one of those, in quotes'
-            )
+            choices = f'"{names[0]}" or "{names[1]}"'
+            raise InputError(f"{written!r} may be {choices}; write one of those, in quotes")
         zone = self[names[0]]
         if measure in ("inside", "over") and not zone.rings:
             raise InputError(f"{written!r} is a point or a line, and has no inside; use distance")
@@ -189,7 +176,7 @@ def zone_of(signal: str) -> str | None:
 
 
 def depends_on_height(signal: str) -> bool:
-    """Whether a zone's signal does. Without a floor or a ceiling, a zone's `inside` is named `over`."""
+    """Whether a zone's signal needs the height. Without a floor or a ceiling, `inside` is named `over`."""
     return signal.startswith(("inside(", "clearance("))
 
 
@@ -212,9 +199,8 @@ class _Edges:
         ends = np.concatenate([np.hstack([line[:-1], line[1:]]) for line in lines])
         lengths = ((ends[:, 2:] - ends[:, :2]) ** 2).sum(axis=1)
         self._edges = np.vstack([ends.T, 1 / np.where(lengths > 0, lengths, math.inf)]).copy()
-        self._cuts = np.append(
-            np.arange(0, len(ends), 8 * (1 + math.isqrt(len(ends)) // 8)), len(ends)
-        ).astype(np.uint64)
+        edges_a_run = 8 * (1 + math.isqrt(len(ends)) // 8)  # a multiple of the processor's vector width
+        self._cuts = np.append(np.arange(0, len(ends), edges_a_run), len(ends)).astype(np.uint64)
         runs = [ends[start:stop].reshape(-1, 2) for start, stop in pairwise(self._cuts)]
         # With room for rounding, so that a depth never depends on which run was tried first.
         self._boxes = np.array([[*run.min(axis=0) - 1e-9, *run.max(axis=0) + 1e-9] for run in runs])

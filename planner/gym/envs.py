@@ -5,7 +5,6 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -14,10 +13,9 @@ from numpy.typing import NDArray
 from planner.errors import InputError
 from planner.flight import state as s
 from planner.flight.state import Outcome
-from planner.gym import senses
-from planner.gym.aircraft import observation_of
+from planner.gym.aircraft import Deck, observation_of
 from planner.gym.episodes import Episodes
-from planner.gym.planned import Deck
+from planner.gym.spaces import single_spaces
 
 Info = dict[str, Any]
 
@@ -32,7 +30,7 @@ class PatternEnv(gymnasium.Env):
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         self.render_mode, self._episodes = _checked_mode(render_mode), Episodes(1, **settings)
-        self.observation_space, self.action_space = _spaces()
+        self.observation_space, self.action_space = single_spaces()
         self._deck = self._episodes.deck(self.np_random)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[NDArray, Info]:
@@ -60,7 +58,7 @@ class PatternEnv(gymnasium.Env):
     def _info(self) -> Info:
         episodes, learner = self._episodes, self._episodes.learners[0]
         return {
-            "margins": {name: float(own[0]) for name, (own, _) in episodes.margins().items()},
+            "margins": {name: float(own[0]) for name, (own, _) in episodes.margins(episodes.states).items()},
             "outcome": _OUTCOMES[int(learner.state[s.OUTCOME])],
             "is_success": bool(_successes(episodes.states)[0]),
             "goal": learner.start.goal,
@@ -87,7 +85,7 @@ class PatternVectorEnv(VectorEnv):
         if self._most_steps < 1:
             raise InputError(f"max_episode_steps must be at least 1, not {max_episode_steps}")
         self.num_envs, self._decks = num_envs, [self._episodes.deck(self.np_random)] * num_envs
-        self.single_observation_space, self.single_action_space = spaces = _spaces()
+        self.single_observation_space, self.single_action_space = spaces = single_spaces()
         self.observation_space, self.action_space = (batch_space(space, num_envs) for space in spaces)
 
     def reset(
@@ -148,15 +146,11 @@ class PatternVectorEnv(VectorEnv):
     def _info(self, present: NDArray[np.bool_]) -> Info:
         """Gymnasium marks where a key is `present` with a second key, which begins with an underscore."""
         states, margins = self._episodes.states, {}
-        for name, (values, in_force) in self._episodes.margins().items():
+        for name, (values, in_force) in self._episodes.margins(states).items():
             margins[name], margins[f"_{name}"] = values, in_force & present
         outcomes = _OUTCOMES[states[:, s.OUTCOME].astype(int)]
         info = {"margins": margins, "outcome": outcomes, "is_success": _successes(states)}
         return info | {f"_{name}": present.copy() for name in info}
-
-
-def _spaces() -> tuple[Box, Box]:
-    return Box(-senses.LARGEST, senses.LARGEST, (senses.WIDTH,)), Box(-1.0, 1.0, (3,))
 
 
 def _checked_mode(render_mode: str | None) -> str | None:

@@ -16,14 +16,12 @@ from planner.flight.cockpit import PilotedWorld
 from planner.flight.dynamics import Motion
 from planner.flight.gusts import drift_of
 from planner.flight.neighbours import traffic_among
-from planner.flight.piloted import columns as c
 from planner.flight.separation import FAR_APART, apart
 from planner.flight.signals import SEPARATION, T
 from planner.flight.state import LONGEST_FLIGHT_S, Outcome
 from planner.flight.task import FlightTask
-from planner.gym import senses
-from planner.gym.aircraft import actions_of, commands_of, obey
-from planner.gym.planned import Deck, GymAircraft, Pilots
+from planner.gym.aircraft import Deck, GymAircraft, Pilots, obey
+from planner.gym.spaces import actions_of, commands_of, observe
 from planner.run.assembly import assemble
 from planner.run.inputs import FlightInputs
 from planner.settings import RunSettings
@@ -55,10 +53,8 @@ class Episodes:
     ) -> None:
         shared: dict = {"rules": rules or (), "replace_rules": replace_rules, "zones": zones or ()}
         shared |= {"airport": airport, "type": type, "sims": sims}
-        weather: dict = {"wind": wind, "gust": gust}
-        inputs = FlightInputs(
-            RunSettings(out=".", scenarios=scenarios, aircraft=aircraft, **weather, **shared)
-        )
+        situation: dict = {"scenarios": scenarios, "aircraft": aircraft, "wind": wind, "gust": gust}
+        inputs = FlightInputs(RunSettings(out=".", **situation, **shared))
         self._world: PilotedWorld = cast(FlightTask, assemble(inputs, inputs.starting_model()).task).world
         self._dynamics, self._gust = self._world.dynamics, gust
         self._inputs, self._pilots = inputs, Pilots(self._dynamics, partial(Fleet, **shared))
@@ -66,8 +62,9 @@ class Episodes:
         self._paths = np.zeros((count, LONGEST_FLIGHT_S + 1, 3), np.float32)
         self._gusts = np.zeros((count, LONGEST_FLIGHT_S + 1, 2), np.float32)
         self.learners: dict[int, GymAircraft] = {}
+        """The learner's aircraft in each row."""
         self._to_come: dict[int, list[GymAircraft]] = {}
-        """By row, for the episodes that have traffic: the aircraft that have not begun."""
+        """The aircraft that have yet to begin, in each row whose episode has traffic."""
 
     def __getstate__(self) -> bytes:
         """The planner holds closures, which `pickle` refuses and `deepcopy` leaves bound to the original."""
@@ -78,7 +75,7 @@ class Episodes:
 
     @property
     def ended(self) -> NDArray[np.bool_]:
-        """(count,). Running out of time is an end like any other, as a learner observes the time."""
+        """Whether each flight has ended. Running out of time counts, since a learner observes the time."""
         return self.states[:, s.OUTCOME] != Outcome.FLYING
 
     def deck(self, rng: np.random.Generator) -> Deck:
@@ -98,19 +95,17 @@ class Episodes:
     def step(self, actions: ArrayLike, rows: NDArray) -> NDArray:
         """Fly `rows` for a second, and return their rewards. `actions` (count, 3) are for all rows."""
         states, actions = self.states[rows], self._checked(actions)[rows]
-        kinds, now = self._kinds(states), states[:, s.ELAPSED].astype(int) + 1
+        kinds, now = self._pilots.kinds(states), states[:, s.ELAPSED].astype(int) + 1
         gusts = self._gusts[rows, now]
         motion = obey(states, commands_of(actions, kinds), kinds, gusts)
         self._note_landings(rows, now, motion)
-        attempt = self._world.measure(
-            states, np.zeros(len(rows), int), motion, drift_of(gusts[:, np.newaxis])
-        )
+        drift = drift_of(gusts[:, np.newaxis])
+        attempt = self._world.measure(states, np.zeros(len(rows), int), motion, drift)
         for index, separation in self._fly_traffic(rows, now):
             attempt.signals[index, :, SEPARATION] = separation
         if self._world.rulebook.reads_traffic:
-            attempt = attempt._replace(
-                traffic=np.array(list(map(self._traffic, rows.tolist(), attempt.signals)))
-            )
+            traffic = list(map(self._traffic, rows.tolist(), attempt.signals))
+            attempt = attempt._replace(traffic=np.array(traffic))
         self.states[rows] = after = self._world.judge(attempt).states
         for row in rows.tolist():
             self.learners[row].state = self.states[row]
@@ -118,15 +113,22 @@ class Episodes:
 
     def observe(self) -> NDArray[np.float32]:
         traffic = {row: self.learners[row].others for row in self._to_come}
-        return senses.observe(self.states, traffic)
+        return observe(self.states, traffic)
 
-    def margins(self) -> dict[str, tuple[NDArray, NDArray]]:
-        """By rule: its robustness (count,) if each flight ended now, and where it is in force."""
-        return self._margins(self.states)
+    def margins(self, states: NDArray) -> dict[str, tuple[NDArray, NDArray]]:
+        """For each rule: its robustness if the flights ended in `states`, and where it is in force."""
+        count, margins = len(states), dict[str, tuple[NDArray, NDArray]]()
+        standings = self._world.rulebook.standings(states, np.zeros(count), np.ones(count, bool))
+        for names, rows, standing in standings:
+            for name, own in zip(names, standing.margins.T, strict=True):
+                values, in_force = margins.setdefault(name, (np.full(count, np.inf), np.zeros(count, bool)))
+                values[rows], in_force[rows] = own, True
+        return margins
 
     def baseline(self) -> NDArray[np.float32]:
         """(count, 3): what the planner would do in each learner's seat."""
-        return actions_of(self._pilots.commands(list(self.learners.values())), self._kinds(self.states))
+        commands = self._pilots.commands(list(self.learners.values()))
+        return actions_of(commands, self._pilots.kinds(self.states))
 
     def picture(self, row: int) -> NDArray[np.uint8]:
         from planner.gym.picture import draw  # Matplotlib takes a while to import
@@ -142,19 +144,8 @@ class Episodes:
             raise InputError(f"an action must be finite, not {actions[~np.isfinite(actions).all(axis=1)][0]}")
         return actions
 
-    def _margins(self, states: NDArray) -> dict[str, tuple[NDArray, NDArray]]:
-        count, margins = len(states), dict[str, tuple[NDArray, NDArray]]()
-        standings = self._world.rulebook.standings(states, np.zeros(count), np.ones(count, bool))
-        for names, rows, standing in standings:
-            for name, own in zip(names, standing.margins.T, strict=True):
-                values, in_force = margins.setdefault(name, (np.full(count, np.inf), np.zeros(count, bool)))
-                values[rows], in_force[rows] = own, True
-        return margins
-
-    def _kinds(self, states: NDArray) -> NDArray:
-        return self._dynamics.kinds[states[:, c.TYPE].astype(int)]
-
     def _note_landings(self, rows: NDArray, now: NDArray, motion: Motion) -> None:
+        """Extend the learners' paths, and turn each outcome that was a proper landing into a success."""
         (positions, first, counts), outcomes, after = motion
         self._paths[rows, now] = positions[np.arange(len(rows)), first + counts - 1]
         for index in np.flatnonzero((outcomes == Outcome.GROUND) & (after[:, s.ARRIVING] > 0)):
@@ -164,7 +155,7 @@ class Episodes:
                 outcomes[index] = Outcome.REACHED
 
     def _fly_traffic(self, rows: NDArray, now: NDArray) -> Iterable[tuple[int, float]]:
-        """Yields the place in `rows` of each learner that has traffic, and its new separation."""
+        """Fly the other aircraft. Yields the place in `rows` of each learner with any, and its separation."""
         busy = [(index, row) for index, row in enumerate(rows.tolist()) if row in self._to_come]
         self._pilots.fly([each for _, row in busy for each in self.learners[row].company[1:]])
         for index, row in busy:
@@ -199,7 +190,7 @@ class Episodes:
         failed = (after[:, s.OUTCOME] != Outcome.FLYING) & ~reached
         lost = np.where(reached, after[:, s.UNMET], after[:, s.LOST])
         if failed.any():
-            lost[failed] = sum(in_force for _, in_force in self._margins(after[failed]).values())
+            lost[failed] = sum(in_force for _, in_force in self.margins(after[failed]).values())
         broken = lost - before[:, s.LOST]
         # A broken rule owes nothing any more, which is no progress.
         progress = np.where(broken > 0, 0, (before[:, _TO_DO] - after[:, _TO_DO]).sum(axis=1))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from planner.flight import state as s
 from planner.flight.airport import RING_KM, Airport
-from planner.gym.planned import GymAircraft
+from planner.gym.aircraft import GymAircraft
 from planner.units import FOOT_KM
 
 PIXELS, DPI = 512, 128

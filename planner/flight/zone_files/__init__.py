@@ -1,13 +1,17 @@
-"""Zones from users' files. Each is checked and built only when it is needed, so a file may cover a nation."""
+"""Zones from users' files. Each is checked and built only when it is needed, so a file may cover a nation.
+
+`features` and `openair` read named shapes, of which `shapes` makes zones. `obstacles` reads tables of masts.
+"""
 
 import io
 import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -49,34 +53,22 @@ class _Catalogue(Zones):
     """Knows every name in the files, and builds a zone only when that is first asked for."""
 
     def __init__(self, features: list[Feature], obstacles: pd.DataFrame | None, airport: Airport) -> None:
-        super().__init__()
         self._obstacles, self._airport = obstacles, airport
         self._features = defaultdict[str, list[Feature]](list)
         for feature in features:
             self._features[feature.name].append(feature)
-        self._names = dict.fromkeys(self._features)
-        if obstacles is not None:
-            self._names |= dict.fromkeys([OBSTACLES, *obstacles["name"].tolist()])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._names
+        of_obstacles = [] if obstacles is None else [OBSTACLES, *obstacles["name"].tolist()]
+        self.data: dict[str, Any] = dict.fromkeys([*self._features, *of_obstacles])
+        """The zone of each name, or None until it is built."""
 
     def __getitem__(self, name: str) -> Zone:
-        if name not in self:
-            raise KeyError(name)
-        if name not in self._zones:
-            self._zones[name] = self._built(name)
-        return self._zones[name]
+        if self.data[name] is None:
+            self.data[name] = self._built(name)
+        return self.data[name]
 
     def for_flights(self) -> Zones:
         """The zones that were asked for, and for the maps those others that are sound and near."""
-        kept = dict(self._zones)
+        kept = {name: zone for name, zone in self.data.items() if zone}
         for name in (*self._features, *[OBSTACLES] * (self._obstacles is not None)):
             with suppress(InputError):
                 if name not in self._features or comes_near(self._features[name], self._airport):

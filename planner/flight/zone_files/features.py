@@ -42,6 +42,8 @@ _OPENAIP = {"unit": {0: "m", 1: "ft", 6: "fl"}, "referenceDatum": {0: "gnd", 1: 
 
 
 class Feature(NamedTuple):
+    """One named shape of a file. Several with one name make one zone."""
+
     name: str
     where: str
     """The start of a message about it."""
@@ -71,9 +73,8 @@ def geojson_features(text: str, source: str, name_property: str | None) -> list[
 
 
 def kml_features(text: str, source: str, name_property: str | None) -> list[Feature]:
-    found = [
-        (_kml_properties(each), _kml_geometry(each)) for each in parse_xml(text, source).iter("placemark")
-    ]
+    placemarks = parse_xml(text, source).iter("placemark")
+    found = [(_kml_properties(each), _kml_geometry(each)) for each in placemarks]
     return list(_named(found, source, name_property))
 
 
@@ -166,13 +167,13 @@ def read_limits(properties: Mapping[str, Any], airport: Airport, where: str) -> 
             texts[NO_FLOOR if found["floor"] else NO_CEILING] += f" {_as_text(value)} {words}"
     floor, ceiling = (_limit(text.strip(), none, airport, where) for none, text in texts.items())
     if ceiling == NO_FLOOR or (floor.above_ground == ceiling.above_ground and floor.km >= ceiling.km):
-        raise InputError(
-            f"{where} has its ceiling, {texts[NO_CEILING].strip()[:40]!r}, at or below its floor"
-        )
+        stated = texts[NO_CEILING].strip()[:40]
+        raise InputError(f"{where} has its ceiling, {stated!r}, at or below its floor")
     return floor, ceiling
 
 
 def _as_text(value: Any) -> str:
+    """A property as words. OpenAIP states a limit as a table, with codes for its unit and its datum."""
     if not isinstance(value, dict):
         return str(value)
     return " ".join(
@@ -182,6 +183,7 @@ def _as_text(value: Any) -> str:
 
 
 def _limit(text: str, none: Limit, airport: Airport, where: str) -> Limit:
+    """A floor or a ceiling from text such as `2500 ft MSL`. It is `none` if there is no text."""
     numbers = [float(re.sub("[, ]", "", each)) for each in _NUMBER.findall(text)]
     words = set(re.findall(r"[^\W\d]+", text.casefold()))
     if not text or words & _UNLIMITED or numbers == [_FAA_UNLIMITED]:

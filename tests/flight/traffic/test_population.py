@@ -6,7 +6,8 @@ import pytest
 from planner.errors import InputError
 from planner.flight.airport import KBTP, RUNWAYS
 from planner.flight.entries import ENTRIES, suited
-from planner.flight.population import Population, read_population
+from planner.flight.piloted.types import choose_types
+from planner.flight.population import Group, Population, read_population
 from planner.flight.scenario_file import read_scenarios
 from tests.flight.traffic.flying import fly, inputs, passed, path_of
 
@@ -144,3 +145,12 @@ def test_a_fault_in_a_scenarios_pilot_is_named_with_its_line(tmp_path, column, v
     (file := tmp_path / "starts.csv").write_text(f"x,y,height,heading,goal,{column}\n-6,0,0.3,0,R1,{value}\n")
     with pytest.raises(InputError, match=f"line 2: .*{cause}"):
         read_scenarios(file, KBTP, groups=["school"])
+
+
+def test_a_scenario_that_says_no_go_around_goes_before_its_group(tmp_path):
+    (file := tmp_path / "starts.csv").write_text("x,y,height,heading,goal,go_around\n-6,0,0.3,0,R1,no\n")
+    keen = Population((Group("school", go_around=1.0),))
+    scenarios, rng = read_scenarios(file, KBTP, groups=["school"]), np.random.default_rng(0)
+    for rows, goes_around in (scenarios, False), (scenarios.drop(columns="go_around"), True):
+        seated = keen.seat(rows, choose_types("c172"), rng, KBTP, drawn=False)
+        assert seated["go_around"].tolist() == [goes_around]

@@ -1,17 +1,31 @@
-"""What a learner observes. It is in the frame of the runway in use, so every runway looks alike."""
+"""What a learner observes, and what its actions mean. docs/simulators.md lists both.
+
+Observations are in the frame of the runway in use, so that every runway looks alike.
+"""
 
 import numpy as np
+from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from planner.flight import state as s
 from planner.flight.airport import RING_KM
+from planner.flight.piloted import types as t
+from planner.flight.piloted.aircraft import STEEPEST_BANK, STEEPEST_DESCENT
 from planner.flight.state import LONGEST_FLIGHT_S
 
-NEAREST, LARGEST = 3, 10.0
-OWN_WIDTH, OTHER_WIDTH = 16, 6
+NEAREST, OWN_WIDTH, OTHER_WIDTH = 3, 16, 6
+"""A learner sees so many other aircraft. It has so many numbers of its own, and for each of those."""
 WIDTH = OWN_WIDTH + NEAREST * OTHER_WIDTH
-# About the usual size of a distance, a height, an airspeed and any other rate.
 ACROSS_KM, ABOVE_KM, SPEED, RATE = 3.0, 0.3, 50.0, 5.0
+"""The units in which it observes a distance, a height, an airspeed and any other rate."""
+LARGEST = 10.0
+SLOWEST_SHARE = 1.05
+"""The slowest airspeed that can be commanded, as a multiple of the stall speed."""
+
+
+def single_spaces() -> tuple[Box, Box]:
+    """The spaces of one learner's observations, and of its actions."""
+    return Box(-LARGEST, LARGEST, (WIDTH,)), Box(-1.0, 1.0, (3,))
 
 
 def observe(states: NDArray, traffic: dict[int, list[NDArray]]) -> NDArray[np.float32]:
@@ -51,3 +65,24 @@ def _others(own: NDArray, others: NDArray, axes: NDArray) -> NDArray:
 def _nose(columns: NDArray) -> NDArray:
     heading = np.radians(columns[s.HEADING])
     return np.array([np.cos(heading), np.sin(heading)])
+
+
+def commands_of(actions: NDArray, kinds: NDArray) -> NDArray:
+    """Actions (batch, 3) from -1 to 1 as airspeed, bank and climb, for types with the rows `kinds`."""
+    middle, below, above = _ranges(kinds)
+    return middle + actions.clip(-1, 1) * np.where(actions < 0, below, above)
+
+
+def actions_of(commands: NDArray, kinds: NDArray) -> NDArray[np.float32]:
+    middle, below, above = _ranges(kinds)
+    return ((commands - middle) / np.where(commands < middle, below, above)).clip(-1, 1).astype(np.float32)
+
+
+def _ranges(kinds: NDArray) -> NDArray:
+    """Each (batch, 3): the command for an action of 0, and how far -1 and 1 lie from it."""
+    slowest, fastest = SLOWEST_SHARE * kinds[:, t.STALL], kinds[:, t.TOP]
+    ranges = np.zeros((3, len(kinds), 3))
+    ranges[0, :, 0], ranges[1:, :, 0] = (fastest + slowest) / 2, (fastest - slowest) / 2
+    ranges[1:, :, 1] = STEEPEST_BANK
+    ranges[1, :, 2], ranges[2, :, 2] = STEEPEST_DESCENT, kinds[:, t.CLIMB_RATE]
+    return ranges
