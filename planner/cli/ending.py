@@ -35,15 +35,14 @@ def show_ending(run: Any, plot: bool, as_json: bool) -> None:
 
     from planner.flight.airport import KBTP
     from planner.results.days import day_sentences
-    from planner.results.reader import finished_iteration, read_summary, read_table
+    from planner.results.reader import read_table
     from planner.results.runs import Run
     from planner.results.summary import format_summary
     from planner.results.totals import headline, pooled
     from planner.results.verdicts import concessions, format_rule_rows, rule_rows
 
-    iteration = finished_iteration(run, None)
-    summary, totals = read_summary(run), read_table(run, "iterations").iloc[0]
-    whole = pooled([stored := Run(run)])
+    iteration = (stored := Run(run)).last
+    summary, totals, whole = stored.summary(), read_table(run, "iterations").iloc[0], pooled([stored])
     rules = rule_rows(stored)
     plotted = f", and the plot is {plot_run(run)}" if plot else ""
     if as_json:
@@ -53,7 +52,7 @@ def show_ending(run: Any, plot: bool, as_json: bool) -> None:
         return
     table, passes = format_summary(summary, stored.noun), headline(whole, stored.noun)
     lines = [*passes, "Of those that flew:", table] if whole["not_flown"] else [table, *passes]
-    print(*lines, *day_sentences([stored]), *format_rule_rows(rules), *concessions([run]), sep="\n")
+    print(*lines, *day_sentences([stored]), *format_rule_rows(rules), *concessions([stored]), sep="\n")
     if stored.flies and stored.airport != KBTP and not stored.airport.terrain:
         print(f"The ground around {stored.airport.name} is taken as flat; --terrain gives it its hills.")
     if totals.simulations and totals.get("decisions"):  # earlier releases did not count them

@@ -88,7 +88,7 @@ def sweep(arguments: Namespace) -> int:
     """Run or learn over a grid of settings and seeds. The same command goes on from where it stopped."""
     from planner.results import open_runs, overview
     from planner.results.report.tables import format_overview
-    from planner.results.sweep_file import trial_name
+    from planner.results.runs import trial_name
     from planner.sweep import Sweep
     from planner.sweep.grid import read_grid
 

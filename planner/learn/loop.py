@@ -25,8 +25,8 @@ from planner.learn.imitate import imitate
 from planner.learn.practice import Practice, ready_to_learn
 from planner.learn.progress import Progress
 from planner.policies.model import AnyModel, Model, load_model, save_model
+from planner.results.layout import model_of
 from planner.results.location import Place
-from planner.results.manifest import model_of
 from planner.results.reader import read_table
 from planner.results.training_log import TrainingLog
 from planner.results.writer import RunWriter

@@ -12,7 +12,6 @@ from planner.errors import InputError, did_you_mean
 from planner.results.failures import read_failures
 from planner.results.intervals import Interval, Sample, difference_interval, difference_of_intervals
 from planner.results.measures import EVENTS, RATES, WITH, WITHOUT, is_risk_study, measure_flights, measures_of
-from planner.results.reader import read_summary
 from planner.results.runs import Run, Source, Sources, by_agent, place_of, read
 from planner.results.summary import total
 from planner.results.totals import flies_a_list, pooled
@@ -100,7 +99,7 @@ class _Flights:
             pd.util.hash_pandas_object(self.table[["origin", "episode", *more]], index=False).to_numpy()
             for more in ([], ["aircraft", "start", "goal"])
         )
-        totals = total(pd.concat(read_summary(run.path, run.last) for run in runs))
+        totals = total(pd.concat(run.summary() for run in runs))
         self.distinct = totals["distinct"] / totals["episodes"]
 
     def less(self, baseline: _Flights) -> Iterator[tuple]:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from planner.flight.airport import RUNWAYS, goal_key
 from planner.results.layout import SKIPPED
-from planner.results.reader import columns_of
 from planner.results.runs import Run, Source, Sources, as_run, open_runs
 from planner.results.summary import total_seconds
 from planner.settings.run import DAY_HOURS
@@ -36,7 +35,7 @@ def day_flights(run: Run, columns: Sequence[str] = (), iteration: int | None = N
     `movements` it made before the day's hours were over.
     """
     iteration = run.last if iteration is None else iteration
-    stored = [name for name in columns_of(run.path, "episodes", iteration) if name in DAY_COLUMNS]
+    stored = [name for name in run.columns("episodes", iteration) if name in DAY_COLUMNS]
     flights = run.table("episodes", list(dict.fromkeys([*stored, *columns])), iteration).assign(flown=True)
     flights = flights.assign(**{name: np.nan for name in DAY_COLUMNS if name not in stored})
     if run.table("iterations", iterations=iteration).iloc[0].get(SKIPPED):

@@ -6,7 +6,6 @@ import pandas as pd
 
 from planner.flight.separation import Approach, closeness, closest_approach
 from planner.results.flown import StoredFlight, read_flights
-from planner.results.reader import columns_of
 from planner.results.rules import each_second
 from planner.results.runs import Source, as_run
 
@@ -28,7 +27,7 @@ def closest_approaches(
     run = as_run(run)
     iteration = run.last if iteration is None else iteration
     flights = []
-    if "separation" in columns_of(run.path, "episodes", iteration):
+    if "separation" in run.columns("episodes", iteration):
         rows = run.table("episodes", ["episode", "separation"], iteration).sort_values("separation")
         near = rows[rows["separation"] < within + _FASTEST_CLOSING][:most]
         if len(near):

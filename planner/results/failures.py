@@ -10,11 +10,11 @@ from typing import Any
 
 from planner.errors import InputError
 from planner.results.intervals import TAIL
-from planner.results.layout import read_json
+from planner.results.layout import FAILURES_FILE, read_json
 from planner.results.location import Place, locate
 from planner.results.reader import finished_iteration
 
-FORMAT, FAILURES_FILE = 2, "stress.json"
+FORMAT = 2
 FEWEST = 6
 """The effective number of samples from which a search concludes anything."""
 _MOST_LISTED = 10

@@ -1,11 +1,14 @@
-"""A run lies in a folder or in an S3 store. Both are given the same few methods of `Path`."""
+"""Files on a disk or in an S3 store, behind one set of operations.
 
-from __future__ import annotations
+A `Place` is a `Path` or a `Remote`. Both have the few methods of `Path` that reading needs, and the functions
+here do the rest for either.
+"""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -30,7 +33,7 @@ class Remote:
     def __str__(self) -> str:
         return f"s3://{quote(self.path, '/=')}{self.options}"
 
-    def __truediv__(self, name: str) -> Remote:
+    def __truediv__(self, name: str) -> Self:
         return replace(self, path=f"{self.path}/{name}")
 
     @property
@@ -38,7 +41,7 @@ class Remote:
         return self.path.rpartition("/")[2]
 
     @property
-    def parent(self) -> Remote:
+    def parent(self) -> Self:
         return replace(self, path=self.path.rpartition("/")[0])
 
     def exists(self) -> bool:
@@ -50,7 +53,7 @@ class Remote:
     def is_file(self) -> bool:
         return self.filesystem.get_file_info(self.path).is_file
 
-    def iterdir(self) -> Iterator[Remote]:
+    def iterdir(self) -> Iterator[Self]:
         return (self / entry.base_name for entry in _entries(self))
 
     def read_bytes(self) -> bytes:
@@ -61,7 +64,7 @@ class Remote:
         with self.filesystem.open_output_stream(self.path, compression=None) as file:
             file.write(data)
 
-    def copy_to(self, target: Remote) -> None:
+    def copy_to(self, target: Self) -> None:
         """Copy the file within the store, so that its content does not travel."""
         self.filesystem.copy_file(self.path, target.path)
 
@@ -69,10 +72,10 @@ class Remote:
 Place = Path | Remote
 
 
-def locate(run: str | Place) -> Place:
-    """A `Remote` for an S3 URL, and otherwise a `Path`."""
+def locate(run: str | os.PathLike | Remote) -> Place:
+    """Return a `Remote` for an S3 URL, and otherwise a `Path`."""
     if not isinstance(run, str) or not is_url(run):
-        return Path(run) if isinstance(run, str) else run
+        return run if isinstance(run, Remote) else Path(run)
     check_url(run)
     try:
         filesystem, path = fs.FileSystem.from_uri(run)
@@ -92,16 +95,16 @@ def save(file: str | Place, content: bytes) -> None:
             place.write_bytes(content)
 
 
-def open_dataset(place: Place, **options: Any) -> Any:
-    """The Parquet file or folder as a `pyarrow.dataset`, which takes the `options`."""
+def open_dataset(place: Place) -> Any:
+    """Open a Parquet file, or a folder of them, as a `pyarrow.dataset` that verifies checksums."""
     checked = ds.ParquetFragmentScanOptions(page_checksum_verification=True)
     filesystem, path = _opened(place)
     parquet = ds.ParquetFileFormat(default_fragment_scan_options=checked)
-    return ds.dataset(path, filesystem=filesystem, format=parquet, **options)
+    return ds.dataset(path, filesystem=filesystem, format=parquet)
 
 
 def with_all_columns(dataset: Any) -> Any:
-    """A dataset has its first file's columns, but a later version may have written more to the others."""
+    """Give a dataset the columns of all its files. Arrow gives it only those of the first."""
     schemas = [file.physical_schema for file in dataset.get_fragments()]
     return dataset.replace_schema(pa.unify_schemas(schemas)) if schemas else dataset
 
@@ -121,7 +124,7 @@ def remove(place: Place) -> None:
 
 
 def children(folder: Place) -> list[Place]:
-    """What a folder holds, or nothing if it is no folder."""
+    """List what a folder holds. The list is empty if there is no such folder."""
     try:
         return list(folder.iterdir())
     except (FileNotFoundError, NotADirectoryError):

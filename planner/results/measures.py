@@ -7,7 +7,6 @@ import pandas as pd
 from planner.results.days import day_flights, hours_of, is_days
 from planner.results.layout import RUN_FILE
 from planner.results.location import Place
-from planner.results.reader import columns_of, read_summary
 from planner.results.runs import Run
 from planner.results.summary import total, total_seconds
 
@@ -67,8 +66,8 @@ def is_risk_study(folder: Place) -> bool:
 def measures_of(run: Run) -> list[str]:
     """The usual measures that mean something for this run."""
     in_traffic, stored = (
-        "in_traffic" in total(read_summary(run.path, run.last)),
-        columns_of(run.path, "episodes", run.last),
+        "in_traffic" in total(run.summary()),
+        run.columns("episodes"),
     )
     names = [*_ALWAYS, *_OF_DAYS * is_days(run), *(name for name in _COUNTS if in_traffic and name in stored)]
     if run.path.name in (WITH, WITHOUT) and is_risk_study(run.path.parent):
@@ -90,7 +89,7 @@ def measure_flights(run: Run, measures: Sequence[str], iteration: int | None = N
         # Scaled so that the mean over a day's flights is that day's figure.
         flights["movements_per_hour"] = flights["movements"] * due / hours_of(run)
     else:
-        needed = [name for name in columns_of(run.path, "episodes", iteration) if name in _NEEDED]
+        needed = [name for name in run.columns("episodes", iteration) if name in _NEEDED]
         flights = run.table("episodes", list(dict.fromkeys([*needed, *columns])), iteration)
         flights = flights.assign(flown=True, movements_per_hour=float("nan"))
     flights = flights.assign(

@@ -1,8 +1,7 @@
-"""Reads a run's tables, also while the run is still writing them."""
+"""Read a run's tables, also while the run is still writing them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -12,13 +11,17 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from planner.errors import InputError, did_you_mean
-from planner.results.layout import MANIFESTS, finished_iterations, partition, read_run_file, tables_in
+from planner.results.layout import (
+    MANIFESTS,
+    examine,
+    finished_iterations,
+    partition,
+    read_run_file,
+    tables_in,
+)
 from planner.results.location import Place, locate, open_dataset, with_all_columns
-from planner.results.manifest import REMEDY, examine, refuse_damaged
-from planner.results.summary import summarise, tally
 
-_FILES_AT_ONCE = 64
-"""So many files make a batch. With one, pandas would spend longer on each call than on its rows."""
+_REMEDY = "the run's own command with --resume flies what was lost again"
 
 
 def read_table(
@@ -28,36 +31,12 @@ def read_table(
     columns: Sequence[str] | None = None,
     episodes: Iterable[int] | None = None,
 ) -> pd.DataFrame:
-    """One iteration of a table, by default the last. Only these `columns` and `episodes` are loaded."""
+    """Read one iteration of a table, by default the last. Only these `columns` and `episodes` are read."""
     needed = [*(columns or []), *([] if episodes is None else ["episode"])]
-    with _opened(run, name, iteration, needed) as dataset:
+    with open_table(run, name, iteration, needed) as dataset:
         if episodes is not None:
             dataset = _narrowed(dataset, np.unique(np.fromiter(episodes, np.int64)))
         return dataset.to_table(columns=None if columns is None else list(columns)).to_pandas()
-
-
-def read_batches(run: str | Place, name: str, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
-    """The last iteration of a table, a part at a time, with null for a column that it lacks.
-
-    Text is categorical, which is several times faster to group by.
-    """
-    with _opened(run, name, None, []) as dataset:
-        stored = [each for each in columns if each in dataset.schema.names]
-        batches = dataset.to_batches(columns=stored)
-        while group := list(islice(batches, _FILES_AT_ONCE)):
-            yield pa.Table.from_batches(group).to_pandas(strings_to_categorical=True).reindex(columns=columns)
-
-
-def read_summary(run: str | Place, iteration: int | None = None) -> pd.DataFrame:
-    """The `summary` table. One from a release that took flights for independent `trials` is made again."""
-    summary = read_table(run, "summary", iteration)
-    return summary if "trials" in summary else summarise([tally(read_table(run, "episodes", iteration))])
-
-
-def columns_of(run: str | Place, name: str, iteration: int | None = None) -> list[str]:
-    """A table's columns, of which an earlier release wrote fewer."""
-    with _opened(run, name, iteration, []) as dataset:
-        return dataset.schema.names
 
 
 def finished_iteration(run: Place, iteration: int | None) -> int:
@@ -93,13 +72,19 @@ def _narrowed(dataset: ds.Dataset, episodes: NDArray) -> ds.Dataset:
 
 
 @contextmanager
-def _opened(
-    run: str | Place, name: str, iteration: int | None, columns: Sequence[str]
+def open_table(
+    run: str | Place, name: str, iteration: int | None, columns: Sequence[str] = ()
 ) -> Iterator[ds.Dataset]:
+    """Open one iteration of a table, after checking that it is whole and has these `columns`.
+
+    Damage that shows only while the block decodes the files gets a message too.
+    """
     run = locate(run)
     iteration = finished_iteration(run, iteration)
     folder = partition(run, name, iteration)
-    refuse_damaged(run, iteration)
+    if faults := examine(run, iteration)[1]:
+        count = f" (the first of {len(faults):,} such files)" if len(faults) > 1 else ""
+        raise InputError(f"{faults[0]}{count}; {_REMEDY}")
     if not folder.is_dir() or name == MANIFESTS:
         tables = [t for t in tables_in(run) if t != MANIFESTS and partition(run, t, iteration).is_dir()]
         raise InputError(f"{run}: iteration {iteration} has no table {name!r}; {did_you_mean(name, tables)}")
@@ -108,11 +93,9 @@ def _opened(
         if "resumed_with_versions" in read_run_file(run):
             dataset = with_all_columns(dataset)
         for column in columns:
-            if column not in dataset.schema.names:
-                raise InputError(
-                    f"{folder}: no column {column!r}; {did_you_mean(column, dataset.schema.names)}"
-                )
+            if column not in (names := dataset.schema.names):
+                raise InputError(f"{folder}: no column {column!r}; {did_you_mean(column, names)}")
         yield dataset
     except (pa.ArrowInvalid, OSError) as error:
         faults = examine(run, iteration, thorough=True)[1]
-        raise InputError(f"{faults[0]}; {REMEDY}" if faults else f"{folder}: damaged: {error}") from None
+        raise InputError(f"{faults[0]}; {_REMEDY}" if faults else f"{folder}: damaged: {error}") from None

@@ -1,23 +1,44 @@
-"""Open one run or many, by their folders or their sweep's."""
+"""Open one run or many, by their folders or by their sweep's.
+
+An agent is a choice of settings: one run, or all the seeds of one entry in a sweep's `sweep.json`.
+"""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from planner.airports.file import airport_from_record
 from planner.errors import InputError
 from planner.flight.airport import Airport
-from planner.results.failures import FAILURES_FILE
-from planner.results.layout import RUN_FILE, finished_iterations, partition, read_run_file
+from planner.results.layout import (
+    FAILURES_FILE,
+    RUN_FILE,
+    finished_iterations,
+    partition,
+    read_json,
+    read_run_file,
+    write_json,
+)
 from planner.results.location import Place, Remote, locate
-from planner.results.reader import read_table
-from planner.results.sweep_file import SWEEP_FILE, read_agents, trial_name
+from planner.results.reader import open_table, read_table
+from planner.results.summary import summarise, tally
 
 _RULE_COLUMNS = ["episode", "aircraft", "rule", "robustness", "satisfied", "t", "predicate"]
+
+_BATCHES_AT_ONCE = 64  # given one at a time, pandas would spend longer on each call than on its rows
+
+SWEEP_FILE, _SWEEP_FORMAT = "sweep.json", 1
+LONGEST_NAME = 120
+NAME = re.compile(rf"\w[\w.+-]{{0,{LONGEST_NAME - 1}}}")
+"""An agent's name is its folder's. It has no `=`, which Parquet readers would take for a column."""
 
 
 class Run:
@@ -26,17 +47,16 @@ class Run:
     Runs of one `agent` differ only in their seed, and comparisons pool them.
     """
 
-    def __init__(self, path: str | Place, name: str | None = None, agent: str | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike | Remote, name: str | None = None, agent: str | None = None
+    ) -> None:
         self.path = locate(path)
-        _refuse_a_folder_of_runs(self.path)
         self.record: dict[str, Any] = read_run_file(self.path)
         """The content of run.json."""
-        self.name = name or (
-            self.path.name if self.path.name not in ("", "..") else Path(str(path)).resolve().name
-        )
+        self.name = name or (Path(str(path)).resolve() if self.path.name in ("", "..") else self.path).name
         self.agent = agent or self.name
         self.iterations = finished_iterations(self.path)
-        """The numbers of those that are whole."""
+        """The numbers of the iterations that are whole."""
         parts = "settings", "airport" if self.flies else "task", "inputs"
         if not all(isinstance(self.record.get(part), dict) for part in parts):
             raise InputError(f"{self.path / RUN_FILE}: damaged: it lacks the settings, airport or inputs")
@@ -92,7 +112,7 @@ class Run:
         return InputError(f"{self.path}: no episode {episode}; they run from {first} to {last}")
 
     def has_table(self, name: str, iteration: int | None = None) -> bool:
-        """A table without rows is not stored."""
+        """Whether the iteration has this table. A table without rows is not stored."""
         return partition(self.path, name, self.last if iteration is None else iteration).is_dir()
 
     def table(
@@ -115,17 +135,45 @@ class Run:
         parts = [read_table(self.path, name, n, stored, episodes).assign(iteration=n) for n in numbers]
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
 
+    def columns(self, name: str, iteration: int | None = None) -> list[str]:
+        """List a table's columns. Earlier releases wrote fewer, and so do runs of a user's own task."""
+        with open_table(self.path, name, self.last if iteration is None else iteration) as dataset:
+            return dataset.schema.names
+
+    def results(self, columns: Sequence[str], iteration: int | None = None) -> pd.DataFrame:
+        """Read these columns of the table `episodes`, with NaN for any that this run did not store."""
+        stored = [name for name in self.columns("episodes", iteration) if name in columns]
+        return self.table("episodes", stored, iteration).reindex(columns=columns)
+
+    def batches(self, name: str, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
+        """Read the last iteration of a table a piece at a time, with NaN for a column that it lacks.
+
+        Text is categorical, which is several times faster to group by.
+        """
+        with open_table(self.path, name, self.last) as dataset:
+            batches = dataset.to_batches(columns=[each for each in columns if each in dataset.schema.names])
+            while group := list(islice(batches, _BATCHES_AT_ONCE)):
+                rows = pa.Table.from_batches(group).to_pandas(strings_to_categorical=True)
+                yield rows.reindex(columns=columns)
+
+    def summary(self, iteration: int | None = None) -> pd.DataFrame:
+        """Read the `summary` table. One without `trials`, whose intervals were too narrow, is made again."""
+        summary = read_table(self.path, "summary", iteration := self.last if iteration is None else iteration)
+        if "trials" in summary:
+            return summary
+        return summarise([tally(read_table(self.path, "episodes", iteration))])
+
 
 Source: TypeAlias = str | os.PathLike | Remote | Run
 Sources: TypeAlias = Source | Iterable[Source]
 
 
 def as_run(source: Source) -> Run:
-    return source if isinstance(source, Run) else Run(place_of(source))
+    return source if isinstance(source, Run) else Run(source)
 
 
 def open_runs(sources: Sources) -> list[Run]:
-    """The runs that have results, out of one or many runs' and sweeps' folders."""
+    """Open the runs that have results. A source is a run, a sweep, or a folder that holds those."""
     sources = as_list(sources)
     runs = [run for run in _opened(sources) if run.iterations]
     if not runs:
@@ -135,6 +183,7 @@ def open_runs(sources: Sources) -> list[Run]:
 
 
 def by_agent(sources: Sources) -> dict[str, list[Run]]:
+    """Open runs as `open_runs` does, and group them by their agent's name."""
     agents: dict[str, list[Run]] = {}
     for run in open_runs(sources):
         agents.setdefault(run.agent, []).append(run)
@@ -144,7 +193,10 @@ def by_agent(sources: Sources) -> dict[str, list[Run]]:
 def read(
     sources: Sources, table: str, columns: Sequence[str] | None = None, every_iteration: bool = False
 ) -> pd.DataFrame:
-    """A table of many runs, with `agent`, `run` and `iteration` columns. By default, each one's last."""
+    """Read a table of many runs, with `agent`, `run` and `iteration` columns.
+
+    Only each run's last iteration is read, unless you ask for `every_iteration`.
+    """
     parts = []
     for run in open_runs(sources):
         rows = run.table(table, columns, run.iterations if every_iteration else None)
@@ -161,10 +213,8 @@ def list_trials(sweep: str | os.PathLike) -> pd.DataFrame:
         for seed in agent.seeds:
             folder, error = place / trial_name(name, seed), agent.errors.get(str(seed), "")
             done, wanted = len(finished_iterations(folder)), agent.settings.get("iterations", 1)
-            state = (
-                "failed" if error else "finished" if done >= wanted else "unfinished" if done else "waiting"
-            )
-            rows.append((trial_name(name, seed), name, seed, state, done, error))
+            state = "finished" if done >= wanted else "unfinished" if done else "waiting"
+            rows.append((trial_name(name, seed), name, seed, "failed" if error else state, done, error))
     return pd.DataFrame(rows, columns=["trial", "agent", "seed", "state", "iterations", "error"])
 
 
@@ -184,16 +234,7 @@ def shortfalls(sources: Sources) -> list[str]:
 
 
 def place_of(source: Source) -> Place:
-    if isinstance(source, Run):
-        return source.path
-    return Path(source) if isinstance(source, os.PathLike) else locate(source)
-
-
-def _refuse_a_folder_of_runs(place: Place) -> None:
-    if isinstance(place, Path) and not (place / RUN_FILE).exists():
-        for pattern in (f"*/{RUN_FILE}", f"*/seed-*/{RUN_FILE}"):
-            if inner := min(place.glob(pattern), default=None):
-                raise InputError(f"{place}: not a run's folder, but it holds runs, such as {inner.parent}")
+    return source.path if isinstance(source, Run) else locate(source)
 
 
 def _is_sweep(source: Source) -> bool:
@@ -207,6 +248,8 @@ def as_list(sources: Sources) -> list[Source]:
 
 
 def _held_by(source: Source) -> Sequence[Source]:
+    """List the runs and sweeps inside a folder that is itself neither."""
+
     def has_results(folder: Path) -> bool:
         return (folder / RUN_FILE).exists() or (folder / SWEEP_FILE).exists()
 
@@ -219,7 +262,7 @@ def _held_by(source: Source) -> Sequence[Source]:
 
 
 def _opened(sources: list[Source]) -> list[Run]:
-    """Runs go by their folders' names, or by their whole paths where two would share a name."""
+    """Open every run. It is named after its folder, or by its whole path where two would share a name."""
     groups = [_in_folder(source) for source in sources]
     uses = Counter(agent for group in groups for agent in {run.agent for run in group})
     for source, group in zip(sources, groups, strict=True):
@@ -235,3 +278,46 @@ def _in_folder(source: Source) -> list[Run]:
         return [as_run(source)]
     started = list_trials(str(source)).query("iterations > 0")
     return [Run(place_of(source) / row.trial, row.trial, row.agent) for row in started.itertuples()]
+
+
+@dataclass
+class SweepAgent:
+    """One choice of settings. It has a trial, which is a run's folder, for each seed."""
+
+    command: str
+    settings: dict[str, Any]
+    seeds: list[int]
+    errors: dict[str, str] = field(default_factory=dict)
+    """Why a trial failed when it was last tried, by its seed."""
+
+
+def trial_name(agent: str, seed: int) -> str:
+    """A trial's name, which is also its folder within the sweep's."""
+    return f"{agent}/seed-{seed}"
+
+
+def read_agents(sweep: Path) -> dict[str, SweepAgent]:
+    path = sweep / SWEEP_FILE
+    if not path.is_file():
+        raise InputError(f"{sweep}: not a sweep's folder; it has no {SWEEP_FILE}")
+    match read_json(path, _SWEEP_FORMAT):
+        case {"kind": "planner sweep", "format": int(), "agents": dict(agents)}:
+            return {name: _sweep_agent(path, name, entry) for name, entry in agents.items()}
+    raise InputError(f"{path}: not written by planner")
+
+
+def write_agents(sweep: Path, agents: dict[str, SweepAgent]) -> None:
+    record = {"kind": "planner sweep", "format": _SWEEP_FORMAT}
+    write_json(sweep / SWEEP_FILE, record | {"agents": {name: asdict(each) for name, each in agents.items()}})
+
+
+def _sweep_agent(path: Path, name: str, entry: object) -> SweepAgent:
+    match entry:
+        case {
+            "command": "run" | "learn" as command,
+            "settings": dict(settings),
+            "seeds": list(seeds),
+            "errors": dict(errors),
+        } if NAME.fullmatch(name) and all(type(seed) is int for seed in seeds):
+            return SweepAgent(command, settings, seeds, errors)
+    raise InputError(f"{path}: damaged: the agent {name!r} is not as planner wrote it")

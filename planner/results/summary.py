@@ -1,4 +1,7 @@
-"""Rates by goal key, with intervals, and the table that a run prints."""
+"""The `summary` table, which has the rates of each goal key with their intervals, and its printed form.
+
+A large run does not fit in memory. Each part of it is reduced to a `Tally`, and `summarise` adds those up.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,41 +19,40 @@ _MEANS = (
     *("stl_mean", "return_mean", "steps_mean", "total_mean_s"),
 )
 _TRAFFIC_COUNTS = ("in_traffic", "separation_losses", "near_collisions")
-# Each with the column that counts the flights in its mean.
 _TRAFFIC_MEANS = {
     "well_clear_rate": "in_traffic",
     "pilot_well_clear_rate": "in_traffic",
     "delay_mean_s": "timed",
 }
-_LINE = "{:<8}{:>9}{:>9}{:>15}{:>8}{:>8}{:>9}{:>7}{:>7}"
-_TRAFFIC_TERMS = (
-    *("separation_losses", "near_collisions", "delay_s", "in_traffic", "well_clear", "timed"),
-    *("with_pilot", "pilot_well_clear", "closest_km"),
-)
-_TERMS = (
-    *("success", "stl_satisfied", "stl_robustness", "return", "steps"),
+"""Each mean of the flights in traffic, and the column of `summary` that weighs it."""
+_FIGURES = (
+    *("success", "stl_satisfied", "passed", "stl_robustness", "return", "steps", "total_seconds"),
+    *("separation_losses", "near_collisions", "well_clear", "pilot_well_clear", "delay_s"),
     *("simulations", "decisions", "decisions_changed"),
-    *("episodes", "passed", "with_robustness", "with_return", "total_seconds", "with_time", *_TRAFFIC_TERMS),
 )
+"""What a tally adds up. Most are columns of `episodes`, and `tally` works out the others."""
+_LINE = "{:<8}{:>9}{:>9}{:>15}{:>8}{:>8}{:>9}{:>7}{:>7}"
 
 
 class Tally(NamedTuple):
     """All that `summarise` needs of some rows of the `episodes` table. The driver keeps one for each part."""
 
     keys: NDArray[np.str_]
-    """(K,)"""
+    """(K,): the goal keys."""
     sums: NDArray[np.float64]
-    """(K, terms), of the leading `_TERMS`: a table with no columns on traffic has fewer."""
+    """(K, 2, figures): the sum of each of the `_FIGURES`, and the number of flights that have it."""
+    closest_km: NDArray[np.float64] | None
+    """(K,), or None if the table has no columns on traffic."""
     fingerprints: NDArray[np.uint64]
     """A hash of each distinct flight, key after key."""
     bounds: NDArray[np.int64]
-    """(K + 1,): where each key's begin."""
+    """(K + 1,): where each key's fingerprints begin."""
     episodes: Counter[tuple[str | None, int, int]]
-    """How many episodes have so many flights of a key, and so many successes among those. The key None
-    stands for all of an episode's flights."""
+    """The number of episodes, by a key, their flights of that key, and the successes among those. The key
+    None stands for all of an episode's flights."""
 
-    def total(self, name: str) -> float:
-        return self.sums[:, _TERMS.index(name)].sum()
+    def total(self, figure: str) -> int:
+        return int(self.sums[:, 0, _FIGURES.index(figure)].sum())
 
 
 def tally(episodes: pd.DataFrame) -> Tally:
@@ -65,11 +67,24 @@ def tally(episodes: pd.DataFrame) -> Tally:
     hashes = pd.util.hash_pandas_object(pd.DataFrame(columns, copy=False), index=False).to_numpy()
     distinct = [np.unique(hashes[codes == code]) for code in range(len(keys))]
     bounds = np.cumsum([0, *map(len, distinct)])
-    sums, kinds = _sums(episodes, codes), _kinds_of_episode(episodes)
-    return Tally(keys.to_numpy(str), sums, np.concatenate(distinct), bounds, kinds)
+
+    stored = episodes.reindex(columns=[*_FIGURES, "separation", "pilot_separation", "closest_km"]).astype(
+        float
+    )
+    by_key = stored.assign(
+        passed=stored["success"] * stored["stl_satisfied"],
+        total_seconds=total_seconds(episodes),
+        well_clear=np.where(stored["separation"].isna(), np.nan, stored["separation_losses"] == 0),
+        pilot_well_clear=np.where(stored["pilot_separation"].isna(), np.nan, stored["pilot_separation"] >= 1),
+    ).groupby(codes)
+    sums = np.stack([by_key.sum(), by_key.count()], axis=1)[..., : len(_FIGURES)]
+    closest = by_key["closest_km"].min().to_numpy() if "closest_km" in episodes else None
+    return Tally(
+        keys.to_numpy(str), sums, closest, np.concatenate(distinct), bounds, _count_episodes(episodes)
+    )
 
 
-def _kinds_of_episode(episodes: pd.DataFrame) -> Counter[tuple[str | None, int, int]]:
+def _count_episodes(episodes: pd.DataFrame) -> Counter[tuple[str | None, int, int]]:
     by_key = episodes.groupby(["key", "episode"], observed=True)["success"].agg(["size", "sum"])
     whole = by_key.groupby("episode").sum()
     keys = [*by_key.index.get_level_values("key").tolist(), *[None] * len(whole)]
@@ -90,94 +105,61 @@ def count_distinct(fingerprints: Sequence[NDArray[np.uint64]]) -> int:
     return len(joined) - int(np.count_nonzero(joined[1:] == joined[:-1]))
 
 
-def _sums(episodes: pd.DataFrame, keys: NDArray) -> NDArray[np.float64]:
-    def column(name: str) -> NDArray[np.float64]:
-        return episodes[name].to_numpy(np.float64) if name in episodes else np.full(len(keys), np.nan)
-
-    separation, pilot = column("separation"), column("pilot_separation")
-    seconds = total_seconds(episodes).to_numpy(np.float64)
-    derived = {
-        "total_seconds": seconds,
-        "with_time": ~np.isnan(seconds),
-        "episodes": np.ones(len(keys)),
-        "passed": column("success") * column("stl_satisfied"),
-        "with_robustness": ~np.isnan(column("stl_robustness")),
-        "with_return": ~np.isnan(column("return")),
-        "in_traffic": ~np.isnan(separation),
-        "well_clear": column("separation_losses") == 0,
-        "timed": ~np.isnan(column("delay_s")),
-        "with_pilot": ~np.isnan(pilot),
-        "pilot_well_clear": pilot >= 1,
-    }
-    terms = np.column_stack([derived[name] if name in derived else column(name) for name in _TERMS])
-    by_key = pd.DataFrame(terms).groupby(keys)
-    if "closest_km" not in episodes:
-        return by_key.sum().to_numpy()[:, : -len(_TRAFFIC_TERMS)]
-    return np.column_stack([by_key.sum().to_numpy()[:, :-1], by_key.min().to_numpy()[:, -1]])
-
-
 def summarise(tallies: Sequence[Tally]) -> pd.DataFrame:
-    """The `summary` table. A mean leaves out NaN, and is infinite if one of its terms is."""
-    rows, seen = defaultdict[str, list](list), defaultdict[str, list](list)
+    """Make the `summary` table. A mean leaves out NaN, and is infinite if one of its terms is."""
+    keys, codes = np.unique(np.concatenate([part.keys for part in tallies]), return_inverse=True)
+    added, seen = np.zeros((len(keys), 2, len(_FIGURES))), defaultdict[str, list](list)
+    with np.errstate(invalid="ignore"):  # opposite infinities
+        np.add.at(added, codes, np.concatenate([part.sums for part in tallies]))
     for part in tallies:
-        for key, terms, (low, high) in zip(
-            part.keys.tolist(), part.sums, pairwise(part.bounds.tolist()), strict=True
-        ):
-            rows[key].append(terms)
+        for key, (low, high) in zip(part.keys.tolist(), pairwise(part.bounds.tolist()), strict=True):
             seen[key].append(part.fingerprints[low:high])
-    keys, width = pd.Index(sorted(rows), name="key"), max(part.sums.shape[1] for part in tallies)
-    sums = pd.DataFrame([_added(rows[key], width) for key in keys], keys, _TERMS[:width])
-    flights, distinct = sums["episodes"], [count_distinct(seen[key]) for key in keys]
-    kinds = sum((part.episodes for part in tallies), Counter[Any]())
-    trials = _trials(kinds, {**dict(distinct / flights), None: sum(distinct) / flights.sum()})
-    _, low, high = np.transpose(
-        [clopper_pearson(sums["success"][key] / flights[key], trials[key]) for key in keys]
-    )
+    sums, counts = (pd.DataFrame(added[:, side], keys, _FIGURES) for side in (0, 1))
+    means, flights = sums / counts, counts["success"].astype(np.int64)
+    distinct = [count_distinct(seen[key]) for key in keys]
+    trials = _trials(tallies, {**dict(distinct / flights), None: sum(distinct) / flights.sum()})
+    _, low, high = np.transpose([clopper_pearson(means["success"][key], trials[key]) for key in keys])
     columns = {
-        "episodes": flights.astype(np.int64),
-        "success_rate": sums["success"] / flights,
+        "episodes": flights,
+        "success_rate": means["success"],
         "success_low": low,
         "success_high": high,
-        "stl_mean": sums["stl_robustness"] / sums["with_robustness"],
-        "stl_satisfied_rate": sums["stl_satisfied"] / flights,
-        "pass_rate": sums["passed"] / flights,
-        "return_mean": sums["return"] / sums["with_return"],
-        "steps_mean": sums["steps"] / flights,
-        "total_mean_s": sums["total_seconds"] / sums["with_time"],
+        "stl_mean": means["stl_robustness"],
+        "stl_satisfied_rate": means["stl_satisfied"],
+        "pass_rate": means["passed"],
+        "return_mean": means["return"],
+        "steps_mean": means["steps"],
+        "total_mean_s": means["total_seconds"],
         "distinct": distinct,
         "trials": trials[None] * flights / flights.sum(),
     }
-    if "closest_km" in sums:
-        columns |= {name: sums[name].astype(np.int64) for name in (*_TRAFFIC_COUNTS, "timed")}
-        columns["closest_km"] = sums["closest_km"]
-        columns["well_clear_rate"] = sums["well_clear"] / sums["in_traffic"]
-        columns["pilot_well_clear_rate"] = sums["pilot_well_clear"] / sums["with_pilot"]
-        columns["delay_mean_s"] = sums["delay_s"] / sums["timed"]
-    return pd.DataFrame(columns, index=keys).reset_index()
+    if closest := [pd.Series(part.closest_km, part.keys) for part in tallies if part.closest_km is not None]:
+        columns |= {
+            "in_traffic": counts["well_clear"].astype(np.int64),
+            **sums[["separation_losses", "near_collisions"]].astype(np.int64),
+            "timed": counts["delay_s"].astype(np.int64),
+            "closest_km": pd.concat(closest).groupby(level=0).min(),
+            "well_clear_rate": means["well_clear"],
+            "pilot_well_clear_rate": means["pilot_well_clear"],
+            "delay_mean_s": means["delay_s"],
+        }
+    return pd.DataFrame(columns, keys).reset_index(names="key")
 
 
-def _trials(kinds: Counter[Any], distinct: Mapping[str | None, float]) -> dict[str | None, float]:
-    """The independent trials that each key's success rate is worth, from `Tally.episodes`."""
+def _trials(tallies: Sequence[Tally], distinct: Mapping[str | None, float]) -> dict[str | None, float]:
+    """How many independent trials each key's rate is worth. `distinct` is its share of distinct flights."""
     rows = defaultdict[str | None, list](list)
-    for (key, size, successes), count in kinds.items():
+    for (key, size, successes), count in sum((part.episodes for part in tallies), Counter[Any]()).items():
         rows[key].append((successes, size, count * distinct[key]))
     # Sorted, so that the rounding does not depend on how the episodes were cut into parts.
     return {key: Sample(*np.transpose(sorted(each))).trials() for key, each in rows.items()}
 
 
-def _added(rows: Sequence[NDArray], width: int) -> NDArray:
-    """Add up one key's rows of `Tally.sums`. A term that a row lacks is 0; `closest_km` is the least."""
-    terms = np.zeros((len(_TERMS), len(rows)))
-    terms[-1] = np.nan
-    for column, row in zip(terms.T, rows, strict=True):
-        column[: len(row)] = row
-    with np.errstate(invalid="ignore"):  # opposite infinities
-        return np.append(terms[:-1].sum(axis=1), np.fmin.reduce(terms[-1]))[:width]
-
-
 def total(summary: pd.DataFrame) -> dict[str, Any]:
     """Combine rows of `summary` tables into one. It has figures on traffic only if a flight met any."""
-    summary = _with_later_columns(summary)
+    # Older releases stored none of these columns. `Run.summary` works them out in full.
+    later = {"distinct": summary["episodes"], "timed": summary.get("in_traffic"), "total_mean_s": np.nan}
+    summary = summary.assign(**{name: column for name, column in later.items() if name not in summary})
     row: dict[str, Any] = {name: int(summary[name].sum()) for name in ("episodes", "distinct")}
     row |= {name: _mean(summary[name], summary["episodes"]) for name in _MEANS}
     if "in_traffic" in summary and summary["in_traffic"].sum():
@@ -187,25 +169,13 @@ def total(summary: pd.DataFrame) -> dict[str, Any]:
     return row
 
 
-def _with_later_columns(summary: pd.DataFrame) -> pd.DataFrame:
-    """A summary that an older release stored lacks these. `read_summary` works them out in full."""
-    flights = summary.get("distinct", summary["episodes"])
-    later = {
-        "distinct": flights,
-        "trials": flights,
-        "timed": summary.get("in_traffic"),
-        "total_mean_s": np.nan,
-    }
-    return summary.assign(**{name: column for name, column in later.items() if name not in summary})
-
-
 def _mean(means: pd.Series, counts: pd.Series) -> float:
     weight = counts[means.notna()].sum()
     return sum(means.dropna() * counts[means.notna()]) / weight if weight else np.nan
 
 
 def key_order(key: str) -> tuple[bool, str]:
-    """Arrivals come before departures."""
+    """A key for sorting, by which arrivals come before departures."""
     return key.startswith("R-"), key
 
 
@@ -213,7 +183,7 @@ def format_summary(summary: pd.DataFrame, noun: str = "flights") -> str:
     """One iteration's `summary` table in 80 columns: arrivals, then departures, then their total."""
     rows = sorted(summary.to_dict("records"), key=lambda row: key_order(row["key"]))
     whole = {"key": "all", **total(summary)}
-    trials = _with_later_columns(summary)["trials"].sum()
+    trials = summary["trials"].sum() if "trials" in summary else whole["distinct"]
     _, whole["success_low"], whole["success_high"] = clopper_pearson(whole["success_rate"], trials)
     width = max(len(row["key"]) for row in rows)  # a user's keys may be long
     *lines, last = (_format_row(row | {"key": row["key"].ljust(width)}) for row in (*rows, whole))
@@ -227,7 +197,7 @@ def format_summary(summary: pd.DataFrame, noun: str = "flights") -> str:
 
 
 def format_copies(row: Mapping[str, Any], noun: str) -> list[str]:
-    """A line on a `total` in which flights repeat, or none."""
+    """Say how many flights of a `total` are distinct, unless all are."""
     line = f"Distinct {noun}: {row['distinct']:,}. The intervals count copies once."
     return [line] if row["distinct"] < row["episodes"] else []
 
@@ -238,7 +208,6 @@ def format_traffic(row: Mapping[str, Any]) -> str:
     pilots = row["pilot_well_clear_rate"]
     beside = f" (the recorded pilots: {percent(pilots)})" if np.isfinite(pilots) else ""
     closest = f" Closest: {row['closest_km']:.2f} km." if np.isfinite(row["closest_km"]) else ""
-    # A delay is against the same flight alone, under the same rules. So only the whole time shows their cost.
     delay = f" Traffic delayed it by {row['delay_mean_s']:.1f} s." if np.isfinite(row["delay_mean_s"]) else ""
     lines = [
         f"Well clear: {percent(row['well_clear_rate'])} of {flights} flights in traffic{beside}.",
@@ -263,7 +232,7 @@ def _format_row(row: dict) -> str:
 
 
 def span(low: float, high: float) -> str:
-    """An interval of a rate."""
+    """Write the interval of a rate, as in `50.9-91.3%`."""
     return f"{percent(low)[:-1]}-{percent(high)}"
 
 

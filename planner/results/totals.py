@@ -8,7 +8,6 @@ import pandas as pd
 from planner.errors import InputError
 from planner.results.intervals import Sample, clopper_pearson, rate_interval
 from planner.results.measures import measure_flights
-from planner.results.reader import read_summary
 from planner.results.runs import Run
 from planner.results.summary import percent, span, total
 
@@ -58,10 +57,7 @@ def _gather(runs: Sequence[Run], every_iteration: bool) -> tuple[pd.DataFrame, p
         raise InputError(f"{search.path}: it holds only chosen failures; `read_failures` gives its rates")
     wanted = [(run, number) for run in runs for number in (run.iterations if every_iteration else [run.last])]
     summaries = pd.concat(
-        (
-            read_summary(run.path, number).assign(iteration=number, starts=_starts(run))
-            for run, number in wanted
-        ),
+        (run.summary(number).assign(iteration=number, starts=_starts(run)) for run, number in wanted),
         ignore_index=True,
     )
     # Seeds that go through one list of starts add no distinct flights.

@@ -5,9 +5,6 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from planner.results.layout import tables_in
-from planner.results.location import Place
-from planner.results.reader import columns_of, read_batches, read_table
 from planner.results.rules import rules_by_name
 from planner.results.runs import Run, Sources, open_runs
 
@@ -68,7 +65,7 @@ def format_margin(margin: float, unit: str) -> str:
 def _rows_of(run: Run) -> list[tuple]:
     if not run.has_table("rules"):
         return []
-    counts = pd.concat(map(_counted, read_batches(run.path, "rules", _STORED)))
+    counts = pd.concat(map(_counted, run.batches("rules", _STORED)))
     formulas, rows = rules_by_name(run), []
     for name in dict.fromkeys([*formulas, *counts["rule"]]):
         if len(every := counts[counts["rule"] == name]):
@@ -110,19 +107,18 @@ def _least_margin(counts: pd.DataFrame) -> tuple:
     return least["margin"], unit, least["episode"], least["aircraft"]
 
 
-def concessions(runs: Iterable[Place]) -> list[str]:
+def concessions(runs: Iterable[Run]) -> list[str]:
     """A sentence for each rule and reason in the runs' last iterations, the commonest first."""
     rows = pd.concat(map(_given_up, runs)).fillna({"conflicts": ""})
     counts = rows.groupby(_REASON_COLUMNS).size().sort_values(ascending=False, kind="stable")
     return [_concession(key, count) for key, count in counts.items()]
 
 
-def _given_up(run: Place) -> pd.DataFrame:
-    if "gave_up" in columns_of(run, "episodes"):
-        episodes = read_table(run, "episodes", columns=["episode", "gave_up"]).dropna()["episode"]
-        # A task without rules can give up only its goal, and has no table of them.
-        if len(episodes) and "rules" in tables_in(run):
-            return read_table(run, "rules", columns=_REASON_COLUMNS, episodes=episodes).dropna(subset="why")
+def _given_up(run: Run) -> pd.DataFrame:
+    episodes = run.results(["episode", "gave_up"]).dropna()["episode"]
+    # A task without rules can give up only its goal, and has no table of them.
+    if len(episodes) and run.has_table("rules"):
+        return run.table("rules", _REASON_COLUMNS, episodes=episodes).dropna(subset="why")
     return pd.DataFrame(columns=_REASON_COLUMNS)
 
 

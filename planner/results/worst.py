@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from planner.results.reader import columns_of
 from planner.results.runs import Run, Sources, open_runs
 
 _RESULT = ["success", "stl_satisfied", "stl_robustness", "return", "separation"]
@@ -43,7 +42,7 @@ def ranked(flights: pd.DataFrame) -> pd.DataFrame:
 def read_outcomes(run: Run, *more: str) -> pd.DataFrame:
     """What `ranked` needs of the table `episodes`, and `more` columns. The first release had no traffic."""
     wanted = ["episode", "aircraft", *more, *_RESULT]
-    stored = columns_of(run.path, "episodes", run.last)
+    stored = run.columns("episodes")
     return run.table("episodes", [name for name in wanted if name in stored]).reindex(columns=wanted)
 
 

@@ -15,9 +15,9 @@ from planner.flight.population import Population
 from planner.flight.rulebook import stored_rulebook
 from planner.ownship.sensor import Sensor
 from planner.policies.model import AnyModel, shipped_model
+from planner.results.layout import MODEL_FILE
 from planner.results.location import Place
 from planner.results.runs import Run
-from planner.results.sweep_file import MODEL_FILE
 from planner.run.inputs import EncounterInputs, Inputs, OwnInputs
 from planner.run.inputs.flights import DRAWN, FlightInputs
 from planner.settings import RiskSettings, RunSettings

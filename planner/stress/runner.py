@@ -14,8 +14,8 @@ from cluster import connect
 from planner.errors import InputError
 from planner.flight.task import FlightTask
 from planner.policies.model import AnyModel
-from planner.results.failures import FAILURES_FILE, Failures
-from planner.results.layout import write_json
+from planner.results.failures import Failures
+from planner.results.layout import FAILURES_FILE, write_json
 from planner.results.location import Place
 from planner.results.writer import RunWriter
 from planner.run.assembly import assemble

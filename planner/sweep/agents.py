@@ -6,34 +6,33 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from cluster import CrewError, ResourceError, connect
 from models.devices import gpu_allowed
 from planner.errors import InputError, did_you_mean
-from planner.files.atomic import HALF_WRITTEN, writing_to
+from planner.files.atomic import HALF_WRITTEN
 from planner.learn import learn
 from planner.learn.clone import train
 from planner.policies.model import save_model
-from planner.results.layout import LOCK
+from planner.results.layout import LOCK, MODEL_FILE
 from planner.results.location import locate
-from planner.results.runs import list_trials
-from planner.results.sweep_file import (
-    MODEL_FILE,
+from planner.results.runs import (
     NAME,
     SWEEP_FILE,
     SweepAgent,
+    list_trials,
     read_agents,
     trial_name,
     write_agents,
 )
+from planner.results.stores import locked
 from planner.run import run
 from planner.run.inputs import read_inputs
 from planner.settings import LearnSettings
@@ -195,13 +194,7 @@ class Sweep(os.PathLike):
     @contextmanager
     def _changing(self) -> Iterator[dict[str, SweepAgent]]:
         """The agents, locked against other processes, and saved if the block ends without an error."""
-        with ExitStack() as held:
-            try:
-                with writing_to(self.folder):
-                    self.folder.mkdir(parents=True, exist_ok=True)
-                    held.enter_context(FileLock(self.folder / LOCK, timeout=0))
-            except Timeout:
-                raise InputError(f"{self.folder}: another sweep is writing to this folder") from None
+        with locked(self.folder, "sweep"):
             agents = self._agents()
             yield agents
             write_agents(self.folder, agents)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from planner.errors import InputError, did_you_mean
 from planner.files.delimited import fold
 from planner.files.toml import read_toml, where_in_toml
-from planner.results.sweep_file import LONGEST_NAME, SweepAgent
+from planner.results.runs import LONGEST_NAME, SweepAgent
 from planner.sweep.settings import (
     COMMANDS,
     MOST_TRIALS,

@@ -8,7 +8,7 @@ from typing import Any
 from planner.errors import InputError
 from planner.files.delimited import fold
 from planner.files.toml import where_in_toml
-from planner.results.sweep_file import SweepAgent
+from planner.results.runs import SweepAgent
 from planner.settings import LearnSettings, RunSettings, TrainSettings
 from planner.settings.config import values_in
 

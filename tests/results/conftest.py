@@ -16,7 +16,7 @@ def url(monkeypatch):
     store = fs.SubTreeFileSystem("/", fs.PyFileSystem(fs.FSSpecHandler(MemoryFileSystem())))
     opener = SimpleNamespace(from_uri=lambda url: (store, url.removeprefix("s3://")))
     monkeypatch.setattr("planner.results.location.fs", SimpleNamespace(**vars(fs) | {"FileSystem": opener}))
-    monkeypatch.setattr("planner.results.writer.RENEW_SECONDS", 0.01)
+    monkeypatch.setattr("planner.results.stores.RENEW_SECONDS", 0.01)
     return f"s3://{uuid.uuid4().hex}/run"
 
 

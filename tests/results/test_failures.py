@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from planner.results.failures import FAILURES_FILE, Cause, Failures, read_failures
-from planner.results.layout import write_json
+from planner.results.failures import Cause, Failures, read_failures
+from planner.results.layout import FAILURES_FILE, write_json
 from tests.results.runs import write_run
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from planner.results.parts import PART_EPISODES
+from planner.results.layout import PART_EPISODES
 from planner.results.writer import RunWriter
 from tests.results.runs import DESCRIPTION, piece, snapshot
 

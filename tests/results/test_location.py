@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 from planner.errors import InputError
-from planner.results.layout import finished_iterations
+from planner.results.layout import PART_EPISODES, finished_iterations
 from planner.results.location import Remote, locate, open_dataset, remove, with_all_columns
-from planner.results.parts import PART_EPISODES
 from planner.results.reader import read_table
 from planner.results.writer import RunWriter
 from tests.results.runs import DESCRIPTION, snapshot, write_run
@@ -75,8 +74,8 @@ def test_two_runs_cannot_write_one_url(url):
 
 def test_a_run_that_falls_silent_is_taken_over_and_then_writes_no_more(url, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("planner.results.writer.UrlStore._renew", lambda *_: None)
-        patch.setattr("planner.results.writer.EXPIRY_SECONDS", 0.05)
+        patch.setattr("planner.results.stores.UrlStore._renew", lambda *_: None)
+        patch.setattr("planner.results.stores.EXPIRY_SECONDS", 0.05)
         with RunWriter(url, DESCRIPTION) as silent:
             write_run(url, resume=True)
             with pytest.raises(OSError, match="taken over"):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from planner.errors import InputError
-from planner.results.parts import PART_EPISODES
+from planner.results.layout import PART_EPISODES
 from planner.results.reader import read_table
 from planner.results.writer import RunWriter
 from tests.results.runs import DESCRIPTION, snapshot, write_missing, write_run

@@ -8,8 +8,8 @@ import pytest
 
 from planner import results
 from planner.errors import InputError
+from planner.results.runs import SweepAgent, write_agents
 from planner.results.summary import format_summary
-from planner.results.sweep_file import SweepAgent, write_agents
 from planner.results.worst import ranked
 from tests.results.flown import fly
 from tests.results.runs import write_run

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from planner import results
 from planner.errors import InputError
-from planner.results.failures import FAILURES_FILE
+from planner.results.layout import FAILURES_FILE
 from planner.stress.journal import Journal
 from tests.cli.harness import one_crew, planner, refusal, succeed
 

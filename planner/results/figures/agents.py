@@ -16,7 +16,6 @@ from planner.results.figures.style import add_key, looks, panels, plain
 from planner.results.figures.units import MIXED, OF_THE_TABLES, ShownUnit, ShownUnits
 from planner.results.flown import StoredFlight, sample_flights
 from planner.results.pilots import MANOEUVRE_S, Pilots, manoeuvres, pilots_margins, recorded_flights
-from planner.results.reader import read_batches
 from planner.results.rules import rules_by_name
 from planner.results.runs import Run, Sources, by_agent
 from planner.results.summary import percent
@@ -127,7 +126,7 @@ def _where_applied(run: Run) -> pd.DataFrame:
     """Older releases did not record whether a rule applied."""
     if not run.has_table("rules"):
         return pd.DataFrame(columns=["rule", "robustness"])
-    parts = read_batches(run.path, "rules", ["rule", "robustness", "applied"])
+    parts = run.batches("rules", ["rule", "robustness", "applied"])
     return pd.concat(part[part.pop("applied").ne(False)] for part in parts)
 
 

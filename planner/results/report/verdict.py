@@ -33,7 +33,7 @@ def verdict(
     if len(agents) > 1:
         lines += _ranking(against_best, runs[0].noun)
     if best["passed"] < best["episodes"]:
-        lines += [_failures(own, best, rules), *concessions(run.path for run in own)]
+        lines += [_failures(own, best, rules), *concessions(own)]
     if best.get("in_traffic", 0) > 0:
         # The closest distance is left out here, because the page goes on to name that pair.
         lines.append(format_traffic(best | {"closest_km": np.nan}).replace("\n", " "))
