@@ -35,10 +35,10 @@ def show_ending(run: Any, plot: bool, as_json: bool) -> None:
 
     from planner.flight.airport import KBTP
     from planner.results.days import day_sentences
+    from planner.results.measures import headline, pooled
     from planner.results.reader import read_table
     from planner.results.runs import Run
     from planner.results.summary import format_summary
-    from planner.results.totals import headline, pooled
     from planner.results.verdicts import concessions, format_rule_rows, rule_rows
 
     iteration = (stored := Run(run)).last

@@ -71,8 +71,7 @@ def compare(arguments: Namespace) -> None:
     if arguments.out and kind not in ("png", "pdf", "svg"):
         raise InputError(f"{arguments.out}: --out must end in .png, .pdf or .svg")
     from planner import results
-    from planner.results.comparison import as_agent
-    from planner.results.differences import setting_sentences
+    from planner.results.comparison import as_agent, setting_sentences
     from planner.results.runs import place_of, shortfalls
 
     runs = as_agent(arguments.a, "A") + as_agent(arguments.b, "B")

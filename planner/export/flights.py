@@ -2,29 +2,38 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from tqdm import tqdm
 
-from planner.airports import airport_from_record, to_globe
+from planner.airports import to_globe
 from planner.errors import InputError
-from planner.export.writers import FIRST_MOMENT, SCORED_ON, WRITERS, GlobeTrack
+from planner.export.writers import FIRST_MOMENT, WRITERS, GlobeTrack
 from planner.files.atomic import check_writable, replacing
 from planner.files.urls import refuse_url
 from planner.flight.airport import RUNWAYS, Airport, sector_bearing
 from planner.flight.projection import runway_bearing
-from planner.flight.separation import Track, closeness
-from planner.results.layout import RUN_FILE, read_run_file
-from planner.results.location import Place, Remote, locate
-from planner.results.reader import finished_iteration, read_table
+from planner.results.flown import StoredFlight, read_flights
+from planner.results.location import Remote
+from planner.results.runs import Run
 
 PAUSE_S = 120
 """The pause between episodes. They take turns, so that aircraft that never met do not seem to collide."""
 EPISODES_AT_ONCE = 1024
 
-_FACTS = ["start", "goal", "outcome", "success", "stl_satisfied", "stl_robustness"]
+_FACTS = (
+    "episode",
+    "aircraft",
+    "planned",
+    "start",
+    "goal",
+    "outcome",
+    "success",
+    "stl_satisfied",
+    "stl_robustness",
+)
 
 
 def export_run(
@@ -38,72 +47,42 @@ def export_run(
     if out.suffix.lower() not in WRITERS:
         raise InputError(f"{out}: the name must end in one of {', '.join(WRITERS)}, to say the format")
     check_writable(out)
-    place = locate(run if isinstance(run, str | Remote) else Path(run))
-    iteration, airport = finished_iteration(place, iteration), _airport(place)
-    planned = read_table(place, "episodes", iteration, ["episode", "aircraft", *_FACTS])
-    known = set(planned.episode)
-    wanted = sorted(known if episodes is None else set(episodes))
-    for episode in wanted:
-        if episode not in known:
-            raise InputError(f"{run}: no episode {episode}; they run from {min(known)} to {max(known)}")
-    facts = planned.set_index(["episode", "aircraft"]).to_dict("index")
+    stored = Run(run)
+    airport, iteration = stored.airport, stored.last if iteration is None else iteration
+    known = set(stored.table("episodes", ["episode"], iteration)["episode"])
+    wanted = known if episodes is None else set(episodes)
+    if wanted - known:
+        raise stored.no_such_episode(min(wanted - known), iteration)
     count = 0
 
     def flights() -> Iterator[GlobeTrack]:
         nonlocal count
-        for (episode, aircraft), samples in _on_the_calendar(place, iteration, wanted):
+        for flight, clock in _on_the_calendar(stored, iteration, sorted(wanted)):
             count += 1
-            outcome = facts.get((episode, aircraft))
-            labels = {"episode": int(episode), "aircraft": int(aircraft), "planned": outcome is not None}
-            yield _on_the_globe(samples, labels | (outcome or {}), airport)
+            yield _on_the_globe(flight, clock, airport)
 
     with replacing(out) as temporary:
         WRITERS[out.suffix.lower()](flights(), temporary)
     return count
 
 
-def _airport(run: Place) -> Airport:
-    if "task" in read_run_file(run):
-        raise InputError(f"{run}: only flights can be exported, and the run is of your own task")
-    try:
-        return airport_from_record(read_run_file(run)["airport"])
-    except (KeyError, TypeError, AttributeError):
-        raise InputError(f"{run / RUN_FILE}: damaged: its airport cannot be read") from None
-
-
-def _on_the_calendar(run: Place, iteration: int, episodes: list[int]) -> Iterator[tuple[tuple, pd.DataFrame]]:
-    """Each flight's episode and aircraft, and its samples with `moment`: the seconds since FIRST_MOMENT."""
-    clock = 0
-    firsts = range(0, len(episodes), EPISODES_AT_ONCE)
+def _on_the_calendar(run: Run, iteration: int, episodes: list[int]) -> Iterator[tuple[StoredFlight, int]]:
+    """Yield each flight, with the second after `FIRST_MOMENT` at which its episode begins."""
+    clock, firsts = 0, range(0, len(episodes), EPISODES_AT_ONCE)
     for first in tqdm(firsts, "exporting", leave=False, delay=2, disable=None):
-        samples = read_table(run, "trajectories", iteration, None, episodes[first : first + EPISODES_AT_ONCE])
-        lengths = samples.groupby("episode").t.max().astype(np.int64) + PAUSE_S
-        samples["moment"] = samples.t + samples.episode.map(clock + lengths.cumsum() - lengths)
-        clock += lengths.sum()
-        for episode, together in samples.sort_values("t").groupby("episode"):
-            flights = dict(iter(together.groupby("aircraft")))
-            tracks = {aircraft: _track(flight) for aircraft, flight in flights.items()}
-            for aircraft, flight in flights.items():
-                own = tracks[aircraft]
-                meeting = (each for each in tracks.values() if each.start < own.end and own.start < each.end)
-                others = [each for each in meeting if each is not own]
-                separation = closeness(own, others).separation[flight.t - own.start]
-                yield (episode, aircraft), flight.assign(separation=separation)
+        flights = read_flights(run, iteration, episodes[first : first + EPISODES_AT_ONCE], replayed=True)
+        for together in (list(group) for _, group in groupby(flights, lambda each: each.row["episode"])):
+            yield from ((flight, clock) for flight in together)
+            clock += max(int(flight.track.t[-1]) for flight in together) + PAUSE_S
 
 
-def _track(samples: pd.DataFrame) -> Track:
-    t = samples.t.to_numpy()
-    path = np.full((t[-1] - t[0] + 1, 3), np.nan, np.float32)
-    path[t - t[0]] = samples[["x", "y", "height"]]
-    return Track(int(t[0]), path)
-
-
-def _on_the_globe(samples: pd.DataFrame, facts: dict[str, object], airport: Airport) -> GlobeTrack:
-    t, x, y, height = (samples[name].to_numpy(float) for name in ("moment", "x", "y", "height"))
+def _on_the_globe(flight: StoredFlight, clock: int, airport: Airport) -> GlobeTrack:
+    t, (x, y, height) = flight.track.t.astype(float) + clock, flight.track.path.T.astype(float)
     along, across, climb = (1000 * np.gradient(km, t) if len(t) > 1 else 0 * t for km in (x, y, height))
     latitude, longitude = to_globe(airport, x, y)
+    known = flight.row | {"planned": flight.track.planned}
     return GlobeTrack(
-        facts,
+        {name: known[name] for name in _FACTS if name in known},
         FIRST_MOMENT + t.astype("timedelta64[s]"),
         latitude.round(7),
         longitude.round(7),
@@ -111,17 +90,17 @@ def _on_the_globe(samples: pd.DataFrame, facts: dict[str, object], airport: Airp
         speed=np.hypot(along, across),
         track=(runway_bearing(airport) - np.degrees(np.arctan2(across, along))) % 360,
         climb=climb,
-        scored_on=_scored_on(samples, facts, airport),
+        scored_on=_scored_on(flight, airport),
     )
 
 
-def _scored_on(samples: pd.DataFrame, facts: dict[str, object], airport: Airport) -> dict[str, object]:
-    """All that `planner check` needs to come to the run's verdicts. A replayed aircraft has no kind."""
-    columns = samples.reindex(columns=list(SCORED_ON), fill_value=0)
-    signals = {name: columns[name].to_numpy(float) for name in SCORED_ON}
-    x, y, start, goal = signals["x"], signals["y"], str(facts.get("start", "")), str(facts.get("goal", ""))
-    signals["agl"] = signals["height"] - airport.ground(x, y)
-    kind, runway = None, None
+def _scored_on(flight: StoredFlight, airport: Airport) -> dict[str, object]:
+    """Gather what `planner check` needs to come to the run's verdicts. A replayed aircraft has no kind."""
+    track, start, goal = flight.track, flight.row.get("start"), flight.row.get("goal", "")
+    t, x, y, height, wind_x, wind_y = np.column_stack([track.t, track.path, track.wind]).T.astype(float)
+    signals = {"t": t, "x": x, "y": y, "height": height, "wind_x": wind_x, "wind_y": wind_y}
+    signals |= {"agl": height - airport.ground(x, y), "separation": flight.separation().astype(float)}
+    kind, runway, signals["outbound"] = None, None, 0 * t
     if goal in RUNWAYS:
         kind, runway = "circuit" if start == goal else "arrival", goal
     elif start:

@@ -1,4 +1,4 @@
-"""GeoJSON, KML, DAIDALUS's text, and the table of the `traffic` library. Each is written as it comes."""
+"""Write flights, one at a time, as GeoJSON, KML, DAIDALUS's text, or the `traffic` library's table."""
 
 import json
 import math
@@ -77,11 +77,7 @@ def _write_geojson(flights: Iterable[GlobeTrack], path: Path) -> None:
         file.write('{"type": "FeatureCollection", "features": [')
         for index, flight in enumerate(flights):
             geometry, stamps = _geometry(flight)
-            # JSON has no infinity.
-            facts = {
-                k: None if isinstance(v, float) and not math.isfinite(v) else v
-                for k, v in flight.facts.items()
-            }
+            facts = json.loads(json.dumps(flight.facts), parse_constant=lambda _: None)  # JSON has no inf
             feature = {
                 "type": "Feature",
                 "id": flight.name,

@@ -7,25 +7,35 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from planner.results.comparison import compare, learning_curves, overview
+    from planner.results.comparison import (
+        compare,
+        differing_settings,
+        format_comparison,
+        learning_curves,
+        overview,
+    )
     from planner.results.days import by_hour
-    from planner.results.differences import differing_settings, format_comparison
-    from planner.results.encounters import closest_approaches
-    from planner.results.figures.agents import plot_actions, plot_learning, plot_scores
+    from planner.results.figures.agents import (
+        plot_actions,
+        plot_by_iteration,
+        plot_by_key,
+        plot_differences,
+        plot_learning,
+        plot_scores,
+    )
     from planner.results.figures.days import plot_days, plot_traffic
     from planner.results.figures.encounter import plot_encounters
     from planner.results.figures.episode import animate, plot_flight
     from planner.results.figures.pattern import plot_pattern
-    from planner.results.figures.rates import plot_by_iteration, plot_by_key, plot_differences
     from planner.results.figures.tree import plot_tree
+    from planner.results.flown import closest_approaches
+    from planner.results.pilots import traffic_figures
     from planner.results.report.export import to_csv, to_latex
     from planner.results.report.page import write_report
     from planner.results.risk import Study, read_study
     from planner.results.rules import margins
     from planner.results.runs import Run, list_trials, open_runs, read
-    from planner.results.traffic import traffic_figures
-    from planner.results.verdicts import rule_rows
-    from planner.results.worst import worst_flights
+    from planner.results.verdicts import rule_rows, worst_flights
 
 # Python skips the imports above, and loads a module only when one of its names is first used. So reading
 # a table waits for neither matplotlib nor numba. The names are read from this file, to be listed only once.

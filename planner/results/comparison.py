@@ -1,8 +1,10 @@
-"""Agents side by side: their totals, their differences, and how they learned."""
+"""Agents side by side: their totals, how they learned, and their differences in numbers and in words."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,42 @@ import pandas as pd
 from planner.errors import InputError, did_you_mean
 from planner.results.failures import read_failures
 from planner.results.intervals import Interval, Sample, difference_interval, difference_of_intervals
-from planner.results.measures import EVENTS, RATES, WITH, WITHOUT, is_risk_study, measure_flights, measures_of
-from planner.results.runs import Run, Source, Sources, by_agent, place_of, read
+from planner.results.measures import (
+    EVENTS,
+    RATES,
+    WITH,
+    WITHOUT,
+    flies_a_list,
+    is_risk_study,
+    measure_flights,
+    measures_of,
+    pooled,
+    title_of,
+)
+from planner.results.runs import Run, Source, Sources, by_agent, place_of
 from planner.results.summary import total
-from planner.results.totals import flies_a_list, pooled
+from planner.settings import RunSettings
+from planner.settings.fields import defaults, flag
+from planner.settings.run import WhereToRun
 
 _DIFFERENCES = ["agent", "baseline", "measure", "difference", "low", "high", "paired", "scenarios", "a", "b"]
+
+_CHANGES_NO_RESULT = {"out", *(entry.name for entry in fields(WhereToRun))} - {"half"}
+_CONTENTS = {
+    "model": ("The models' weights", ["model", "network"]),
+    "rules": ("The texts of the rules", ["rules", "replace_rules", "airport", "aircraft", "traffic"]),
+    "watched": ("The texts of the watched rules", ["watch"]),
+    "zones": ("The zones", ["zones"]),
+    "airport": ("The airports", ["airport", "terrain"]),
+    "inputs": (
+        "The starts, types or other inputs",
+        ["scenarios", "data", "type", "simulator", "population", "sensor", "well_clear", "near_collision"],
+    ),
+    "code": ("The sources of your own classes", ["task", "network", "ownship"]),
+}
+"""Parts of run.json that hold what a file held: what to call each, and the settings that name the file."""
+_VERSION = "version"
+_HALF_BAR = 10  # characters on each side of zero, in the drawing of an interval
 
 
 def overview(sources: Sources) -> pd.DataFrame:
@@ -45,9 +77,8 @@ def compare(
         return pd.DataFrame(columns=_DIFFERENCES)
     kind = _Search if agents[baseline][0].is_search else _Flights
     theirs: Any = kind(agents.pop(baseline), measures)
-    rows = [
-        (agent, baseline, *row) for agent, runs in agents.items() for row in kind(runs, measures).less(theirs)
-    ]
+    sides = ((agent, kind(runs, measures)) for agent, runs in agents.items())
+    rows = [(agent, baseline, *row) for agent, side in sides for row in side.less(theirs)]
     return pd.DataFrame(rows, columns=_DIFFERENCES)
 
 
@@ -67,7 +98,7 @@ def agents_to_compare(sources: Sources) -> dict[str, list[Run]]:
 
 
 def as_agent(source: Source, name: str) -> list[Run]:
-    """A folder's runs under a new `name`. They are one run, or the seeds of one agent of a sweep."""
+    """Open a folder's runs under a new `name`. They must be one run, or the seeds of a sweep's agent."""
     agents = by_agent(_inside_a_risk_study(source, [WITH]) or source)
     runs, *others = agents.values()
     if others:
@@ -88,42 +119,44 @@ def _kind(run: Run) -> str:
 
 
 class _Flights:
-    """The flights of all an agent's seeds, each with a label that its episode shares with its partners."""
+    """The flights of all an agent's seeds.
+
+    Each has a label, which is the same for its whole episode and for that episode's partner in another agent.
+    `routes` tell whether partners also have the same starts and goals.
+    """
 
     def __init__(self, runs: Sequence[Run], measures: Sequence[str] | None) -> None:
         self.measures = measures_of(runs[0]) if measures is None else measures
-        self.table = pd.concat(
-            measure_flights(run, self.measures).assign(origin=_origin(run)) for run in runs
-        )
-        self.labels, self.routes = (
-            pd.util.hash_pandas_object(self.table[["origin", "episode", *more]], index=False).to_numpy()
-            for more in ([], ["aircraft", "start", "goal"])
-        )
+        tables = [measure_flights(run, self.measures).assign(origin=_origin(run)) for run in runs]
+        self.table = table = pd.concat(tables)
+        self.labels = _hashes(table[["origin", "episode"]])
+        self.routes = pd.Index(_hashes(table[["origin", "episode", "aircraft", "start", "goal"]])).unique()
         totals = total(pd.concat(run.summary() for run in runs))
         self.distinct = totals["distinct"] / totals["episodes"]
 
     def less(self, baseline: _Flights) -> Iterator[tuple]:
-        """The rows of `compare`, from `measure` on."""
+        """Yield the rows of `compare` for this agent less the `baseline`, from the column `measure` on."""
         sides = baseline, self
         episodes = min(len(pd.unique(side.labels)) for side in sides)
-        routes = [pd.Index(side.routes).unique() for side in sides]
-        paired = 2 * len(routes[0].intersection(routes[1])) > min(map(len, routes))
+        paired = 2 * len(self.routes.intersection(baseline.routes)) > min(len(side.routes) for side in sides)
         # A pair is a copy of another only if both of its sides are.
         shares = [max(baseline.distinct, self.distinct) if paired else side.distinct for side in sides]
         for measure in (name for name in baseline.measures if name in self.measures):
-            a, b = (
-                Sample.of(side.table[measure], side.labels, share)
-                for side, share in zip(sides, shares, strict=True)
-            )
+            a = Sample.of(baseline.table[measure], baseline.labels, shares[0])
+            b = Sample.of(self.table[measure], self.labels, shares[1])
             value, *ends = difference_interval(a, b, events=measure in EVENTS)
             low, high = np.clip(ends, -1, 1) if measure in RATES else ends
             yield measure, value, low, high, paired, episodes, a.mean, b.mean
 
 
-def _origin(run: Run) -> str:
-    """Where its episodes' chance comes from. Those with one origin and one number are partners.
+def _hashes(rows: pd.DataFrame) -> np.ndarray:
+    return pd.util.hash_pandas_object(rows, index=False).to_numpy()
 
-    Partners need not fly the same: pairing is sound whatever they share, and gains by as much as they do.
+
+def _origin(run: Run) -> str:
+    """Name the source of a run's random numbers. Episodes with one origin and one number are partners.
+
+    Partners need not fly alike. Pairing is sound whatever they share, and helps as far as they do.
     """
     return "a list" if flies_a_list(run) else f"{run.record['seed']} {run.last}"
 
@@ -167,10 +200,8 @@ def learning_curves(sources: Sources, window: int = 5) -> pd.DataFrame:
 
 
 def _history(run: Run) -> pd.DataFrame:
-    totals = pd.DataFrame(
-        total(rows) for _, rows in read(run, "summary", every_iteration=True).groupby("iteration")
-    )
-    losses = read(run, "iterations", every_iteration=True).reindex(columns=["policy_ce", "value_loss"])
+    totals = pd.DataFrame(total(run.table("summary", iterations=number)) for number in run.iterations)
+    losses = run.table("iterations", iterations=run.iterations).reindex(columns=["policy_ce", "value_loss"])
     history = {
         "return": totals["return_mean"],
         "best_score": totals["return_mean"].cummax(),
@@ -179,3 +210,116 @@ def _history(run: Run) -> pd.DataFrame:
         "value_loss": losses["value_loss"],
     }
     return pd.DataFrame(history).set_axis(run.iterations)
+
+
+def differing_settings(sources: Sources) -> dict[str, dict[str, Any]]:
+    """Each setting that is not the same for all agents, with its value for each.
+
+    Those that change no result are left out, such as `workers`. The `version` of planner counts as one.
+    """
+    agents = {agent: _settings(runs) for agent, runs in agents_to_compare(sources).items()}
+    names = (name for each in agents.values() for name in each if name not in _CHANGES_NO_RESULT)
+    values = {name: {agent: each.get(name) for agent, each in agents.items()} for name in names}
+    return {name: row for name, row in values.items() if len(set(map(_in_words, row.values()))) > 1}
+
+
+def setting_sentences(sources: Sources) -> list[str]:
+    """The `differing_settings` in words, and which files differ though they go by the same name."""
+    agents = agents_to_compare(sources)
+    differing, lines = differing_settings(run for runs in agents.values() for run in runs), []
+    for name, row in differing.items():
+        holders = defaultdict[str, list[str]](list)
+        for agent, value in row.items():
+            holders[_in_words(value)].append(agent)
+        values = "; ".join(f"{value} in {', '.join(names)}" for value, names in holders.items())
+        lines.append(f"{'The version of planner' if name == _VERSION else flag(name)}: {values}.")
+    for part, (title, named_by) in _CONTENTS.items():
+        first, *others = (runs[0].record.get(part) or None for runs in agents.values())
+        if any(other != first for other in others) and not differing.keys() & {*named_by, _VERSION}:
+            lines.append(f"{title} differ.")
+    return ["The settings are the same."] if len(agents) > 1 and not lines else lines
+
+
+def _settings(runs: Sequence[Run]) -> dict[str, Any]:
+    """Return an agent's settings. One that its runs lack came with a later release, and is the default."""
+    seeds, version = [run.record["seed"] for run in runs], runs[0].record["versions"]["planner"]
+    pooled = {"seed": seeds if len(seeds) > 1 else seeds[0], _VERSION: version}
+    return defaults(RunSettings) | runs[0].settings | pooled
+
+
+def _in_words(setting: object) -> str:
+    if isinstance(setting, list | tuple):
+        return ", ".join(map(str, setting)) or "none"
+    if isinstance(setting, bool):
+        return "on" if setting else "off"
+    return "the default" if setting is None else str(setting)
+
+
+def format_comparison(sources: Sources, baseline: str | None = None) -> str:
+    """What `planner compare` prints: the settings that differ, and each agent's rows of `compare`."""
+    runs = [run for runs in agents_to_compare(sources).values() for run in runs]
+    parts = ["\n".join(setting_sentences(runs))]
+    for _, rows in compare(runs, baseline).groupby("agent", sort=False):
+        records = rows.dropna(subset="difference").to_dict("records")
+        parts += [_table(records), "\n".join(_conclusion(records))]
+    return "\n\n".join(parts)
+
+
+def figures_of(row: Mapping[Any, Any]) -> dict[str, str]:
+    """The numbers of a row of `compare`, rounded to its interval. Shares are in percent and in points."""
+    scale, unit = (100, "%") if row["measure"] in RATES else (1, "")
+    width = scale * (row["high"] - row["low"])
+    size = width / 4 if 0 < width < np.inf else scale * max(abs(row["a"]), abs(row["b"]), 1) / 100
+    shown = {name: f"{scale * row[name]:+,.{_decimals(size)}f}" for name in ("difference", "low", "high")}
+    if row["measure"] in EVENTS:  # a rare event must not read as none
+        size = min([size, *(scale * row[name] for name in ("a", "b") if row[name])])
+    shown |= {name: f"{scale * row[name]:,.{_decimals(size)}f}{unit}" for name in ("a", "b")}
+    interval = f"{shown['low']} to {shown['high']}" if np.isfinite(width) else "unbounded"
+    return shown | {"interval": interval if width or row["difference"] else "none differs"}
+
+
+def _decimals(size: float) -> int:
+    """Enough for two digits of a number of this size."""
+    return int(np.clip(1 - np.floor(np.log10(size)), 1, 9)) if np.isfinite(size) else 1
+
+
+def excludes_zero(row: Mapping[Any, Any]) -> bool:
+    """Whether the interval in a row of `compare` leaves out zero, so that it shows a difference."""
+    return row["low"] > 0 or row["high"] < 0
+
+
+def _table(rows: Sequence[Mapping[Any, Any]]) -> str:
+    a, b = rows[0]["baseline"], rows[0]["agent"]
+    cells = [["", a, b, "difference", "95% interval", "0".center(2 * _HALF_BAR + 1)]]
+    for row in rows:
+        figures = map(figures_of(row).get, ("a", "b", "difference", "interval"))
+        cells.append([title_of(row["measure"]), *figures, _bar(row)])
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    lines = ("  ".join([title.ljust(first), *map(str.rjust, rest, widths)]) for title, *rest in cells)
+    return "\n".join(map(str.rstrip, lines))
+
+
+def _bar(row: Mapping[Any, Any]) -> str:
+    """Draw an interval on a scale of its own, as in `[--o-|-]`. It touches zero only if it holds zero."""
+    bar, numbers = [" "] * (2 * _HALF_BAR + 1), np.array([row["low"], row["difference"], row["high"]])
+    bar[_HALF_BAR] = "|"
+    if np.isfinite(numbers).all() and numbers.any():
+        places = np.sign(numbers) * np.ceil(_HALF_BAR * (np.abs(numbers) / np.abs(numbers).max()))
+        low, middle, high = _HALF_BAR + places.astype(int)
+        bar[low : high + 1] = ["-" if mark == " " else mark for mark in bar[low : high + 1]]
+        bar[low], bar[high], bar[middle] = "[", "]", "o"
+    return "".join(bar)
+
+
+def _conclusion(rows: Sequence[Mapping[Any, Any]]) -> list[str]:
+    a, b, episodes = rows[0]["baseline"], rows[0]["agent"], rows[0]["scenarios"]
+    pairing = "paired" if rows[0]["paired"] else "not paired"
+    lines = [f"A difference is {b} less {a}, with shares in points. Episodes: {episodes:,}, {pairing}."]
+    if episodes == 1:
+        return [*lines, "One episode says nothing of the next. Fly at least four, with --episodes."]
+    for side, sign in (("Higher", 1), ("Lower", -1)):
+        if titles := [
+            title_of(r["measure"]) for r in rows if excludes_zero(r) and sign * r["difference"] > 0
+        ]:
+            lines.append(f"{side} in {b}: {'; '.join(titles)}.")
+    return lines if len(lines) > 1 else [*lines, "No difference is shown, as every interval holds 0."]

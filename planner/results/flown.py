@@ -1,8 +1,9 @@
-"""Read what was stored of episodes: flights with the aircraft that they met, or an own task's signals."""
+"""Read what was stored of episodes: flights and the aircraft that they met, or an own task's signals."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,24 @@ from numpy.typing import NDArray
 
 from planner.errors import InputError
 from planner.flight.airport import RUNWAYS
-from planner.results.runs import Run
+from planner.flight.separation import Approach, Track, closeness, closest_approach
+from planner.results.runs import Run, Source, as_run
 from planner.settings.run import MOST_AIRCRAFT
 
 POSITION = ["x", "y", "height"]
-_STRETCHES = 16
+_STRETCHES = 16  # of a long table, from which a sample is drawn
+
+_PAIR_COLUMNS = [
+    "episode",
+    "aircraft",
+    "other",
+    "replayed",
+    *Approach._fields,
+    "closest_km",
+    "near_collision",
+]
+_FASTEST_CLOSING = 0.2
+"""How far below its samples a separation can lie. Two aircraft at 75 m/s close by 0.17 in half a second."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +50,28 @@ class StoredTrack:
     def label(self) -> str:
         return f"{'aircraft' if self.planned else 'replayed'} {self.aircraft}"
 
+    @cached_property
+    def each_second(self) -> Track:
+        """The track with a sample for every second, which is NaN in its gaps."""
+        path = np.full((self.t[-1] - self.t[0] + 1, 3), np.nan, np.float32)
+        path[self.t - self.t[0]] = self.path
+        return Track(int(self.t[0]), path)
+
 
 @dataclass(frozen=True, eq=False)
 class StoredFlight:
-    """A planned flight."""
+    """One aircraft's flight."""
 
     row: dict[str, Any]
-    """Its row of the table `episodes`."""
+    """Its row of the table `episodes`. A replayed aircraft's has only the `episode` and the `aircraft`."""
     track: StoredTrack
     others: list[StoredTrack]
+    """The other aircraft of its episode that shared some of its time."""
+
+    def separation(self) -> NDArray:
+        """Work out the signal `separation` (T,) at each sample of its track."""
+        apart = closeness(self.track.each_second, [other.each_second for other in self.others]).separation
+        return apart[self.track.t - self.track.t[0]]
 
     @property
     def passed(self) -> bool:
@@ -70,24 +97,25 @@ class StoredFlight:
         return f"Episode {self.row['episode']}{which}: {self.row['start']} to {self.row['goal']}"
 
 
-def read_flights(run: Run, iteration: int | None, episodes: Sequence[int]) -> list[StoredFlight]:
-    """The planned flights of these episodes, in order."""
+def read_flights(
+    run: Run, iteration: int | None, episodes: Sequence[int], replayed: bool = False
+) -> list[StoredFlight]:
+    """Read the planned flights of these episodes in order, and if asked those of `replayed` aircraft too."""
     run.require_flights()
-    rows = run.table("episodes", iterations=iteration, episodes=episodes)
+    listed = run.table("episodes", iterations=iteration, episodes=episodes).to_dict("records")
+    rows = {(row["episode"], row["aircraft"]): row for row in listed}
     samples = run.table("trajectories", iterations=iteration, episodes=episodes)
-    planned = set(zip(rows["episode"], rows["aircraft"], strict=True))
     t, path = samples["t"].to_numpy(), samples[POSITION].to_numpy()
     wind = samples.reindex(columns=["wind_x", "wind_y"], fill_value=0.0).to_numpy()
-    tracks: dict[int, dict[int, StoredTrack]] = {}
-    for (episode, aircraft), at in samples.groupby(["episode", "aircraft"]).indices.items():
-        track = StoredTrack(int(aircraft), t[at], path[at], wind[at], (episode, aircraft) in planned)
-        tracks.setdefault(episode, {})[aircraft] = track
+    tracks = defaultdict[int, list[StoredTrack]](list)
+    for (episode, aircraft), at in sorted(samples.groupby(["episode", "aircraft"]).indices.items()):
+        track = StoredTrack(int(aircraft), t[at], path[at], wind[at], (episode, aircraft) in rows)
+        tracks[int(episode)].append(track)
     flights = []
-    for episode, own_rows in groupby(rows.to_dict("records"), lambda row: row["episode"]):
-        together = list(tracks[episode].values())
+    for episode, together in tracks.items():
         firsts, lasts = np.array([(track.t[0], track.t[-1]) for track in together]).T
-        for row in own_rows:
-            own = tracks[episode][row["aircraft"]]
+        for own in (track for track in together if track.planned or replayed):
+            row = rows.get((episode, own.aircraft), {"episode": episode, "aircraft": own.aircraft})
             about = np.flatnonzero((firsts <= own.t[-1]) & (lasts >= own.t[0]))
             flights.append(StoredFlight(row, own, [together[at] for at in about if together[at] is not own]))
     return flights
@@ -107,9 +135,9 @@ def read_flight(
 
 
 def sample_flights(run: Run, most: int, iteration: int | None = None) -> list[StoredFlight]:
-    """The flights of at most `most` episodes, drawn at random but the same every time.
+    """Read the flights of at most `most` episodes, drawn at random but the same every time.
 
-    Of days, `most` flights.
+    A day has many flights, so from days at most `most` flights are drawn.
     """
     numbers = run.table("episodes", ["episode"], iteration)["episode"]
     episodes = pd.unique(numbers)
@@ -120,7 +148,10 @@ def sample_flights(run: Run, most: int, iteration: int | None = None) -> list[St
 
 
 def sample_rows(count: int, most: int) -> NDArray:
-    """Every row has the same chance. A long table gives stretches, as scattered rows are slow to read."""
+    """Draw at most `most` numbers of rows below `count`. Every row has the same chance.
+
+    From a long table they come out of a few stretches, as scattered rows are slow to read.
+    """
     if count <= 2 * _STRETCHES * most:
         return sample(count, most)
     firsts = sample(count // _STRETCHES, 1) + np.arange(_STRETCHES) * count // _STRETCHES
@@ -129,10 +160,13 @@ def sample_rows(count: int, most: int) -> NDArray:
 
 
 def sample(count: int, most: int) -> NDArray:
+    """Draw at most `most` distinct numbers below `count`, the same ones every time."""
     return np.random.default_rng(0).choice(count, min(count, most), replace=False)
 
 
 class StoredEpisode(NamedTuple):
+    """An episode of a user's own task."""
+
     row: dict[str, Any]
     """Its row of the table `episodes`."""
     signals: dict[str, NDArray]
@@ -163,3 +197,40 @@ def read_episode(run: Run, episode: int, iteration: int | None = None) -> Stored
     if not (found := read_episodes(run, iteration, [episode])):
         raise run.no_such_episode(episode, iteration)
     return found[0]
+
+
+def closest_approaches(
+    run: Source, within: float = 2.0, most: int | None = 1000, iteration: int | None = None
+) -> pd.DataFrame:
+    """A row for each pair of aircraft whose separation fell below `within`, the least separated first.
+
+    A separation of 1 is just well clear. A row has the `episode`, a planned `aircraft`, the `other` one,
+    and whether that was `replayed`. At the moment `t` of their least `separation`, between samples too,
+    the other was `horizontal_km` away and `vertical_km` above. `closest_km` is their least distance at any
+    time. Only the episodes of the `most` least separated flights are read, or all for None.
+    """
+    run = as_run(run)
+    rows = run.results(["episode", "separation"], iteration).sort_values("separation")
+    near = rows[rows["separation"] < within + _FASTEST_CLOSING][:most]
+    flights = read_flights(run, iteration, near["episode"].unique().tolist()) if len(near) else []
+    return approaches_among(flights, within)
+
+
+def approaches_among(flights: Sequence[StoredFlight], within: float) -> pd.DataFrame:
+    """The rows of `closest_approaches`, for the pairs that involve any of these flights of one run."""
+    pairs = pd.DataFrame(_pairs(flights, within), columns=_PAIR_COLUMNS)
+    return pairs.sort_values("separation", kind="stable", ignore_index=True)
+
+
+def _pairs(flights: Sequence[StoredFlight], within: float) -> Iterator[tuple]:
+    given = {flight.track for flight in flights}
+    for flight in flights:
+        own = flight.track.each_second
+        for other in flight.others:
+            if other in given and other.aircraft < flight.track.aircraft:
+                continue  # that one has listed the pair
+            approach = closest_approach(own, other.each_second)
+            if approach and approach.separation < within:
+                who = flight.row["episode"], flight.track.aircraft, other.aircraft, not other.planned
+                whole = closeness(own, [other.each_second])
+                yield *who, *approach, whole.closest_km, whole.near_collisions > 0

@@ -26,7 +26,7 @@ from planner.results.figures.airfield import (
     draw_runway,
     draw_terrain,
 )
-from planner.results.figures.own import draw_episodes
+from planner.results.figures.episode import draw_episodes
 from planner.results.figures.style import Picture, add_key, save_figure, tidy
 from planner.results.flown import StoredFlight, read_flights, sample, sample_rows
 from planner.results.location import Place

@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from planner import stl
-from planner.flight import separation
 from planner.flight import state as s
 from planner.flight.airport import RUNWAYS
 from planner.flight.entries import ENTRIES, Entry
@@ -17,7 +16,7 @@ from planner.flight.scenarios import THRESHOLD_KM, scenario_table
 from planner.flight.signals import TRAFFIC, named_signals
 from planner.flight.vocabulary import aviation, pattern_boxes, rule_constants, stored_legs
 from planner.flight.zones import Zones
-from planner.results.flown import StoredFlight, StoredTrack, read_episode, read_flight
+from planner.results.flown import StoredFlight, read_episode, read_flight
 from planner.results.runs import Run, Source, as_run
 from planner.stl.core import Op
 from planner.stl.rules import parse_sources
@@ -41,15 +40,15 @@ def margins(
     if not run.flies:
         stored = read_episode(run, episode, iteration)
         rules = task_rules(run) if stored.row["outcome"] != "error" else {}
-        return _along(rules, stored.signals, stored.t, stored.dt)
+        return _margins_along(rules, stored.signals, stored.t, stored.dt)
     flight = read_flight(run, episode, aircraft, iteration)
     scored = run.table("rules", ["aircraft", "rule"], iteration, [episode])
     formulas, (signals,) = rules_of(run, flight), signals_of(run, [flight])
     names = scored["rule"][scored["aircraft"] == flight.track.aircraft]
-    return _along({name: formulas[name] for name in names}, signals, flight.track.t)
+    return _margins_along({name: formulas[name] for name in names}, signals, flight.track.t)
 
 
-def _along(
+def _margins_along(
     rules: dict[str, stl.Formula], signals: dict[str, NDArray], t: NDArray, dt: float = 1.0
 ) -> pd.DataFrame:
     parts, samples = [], range(1, len(t) + 1)
@@ -58,15 +57,7 @@ def _along(
         plain = rule.op in (Op.ALWAYS, Op.EVENTUALLY) and not rule.operands[0].looks_ahead
         now = rule.operands[0].robustness(signals, dt) if plain else np.nan
         parts.append(pd.DataFrame({"rule": name, "t": t, "so_far": so_far, "now": now}))
-    return (
-        pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["rule", "t", "so_far", "now"])
-    )
-
-
-def nearest_second(flight: StoredFlight) -> int | None:
-    """The second of a flight's least `separation`, or None if nobody was ever in the air with it."""
-    apart = _separation(flight)
-    return int(flight.track.t[apart.argmin()]) if apart.min() < separation.FAR_APART else None
+    return pd.concat(parts or [pd.DataFrame(columns=["rule", "t", "so_far", "now"])], ignore_index=True)
 
 
 def own_rules(run: Run) -> dict[str, str]:
@@ -107,7 +98,7 @@ def parsed(run: Run, source: str, runway: str = RUNWAYS[0]) -> stl.RuleSet:
 
 
 def rules_of(run: Run, flight: StoredFlight) -> dict[str, stl.Formula]:
-    """The rules that may have scored this flight, by the names that the `rules` table gives them."""
+    """Parse the rules that may have scored this flight, by the names that the `rules` table gives them."""
     pattern = parsed(run, "arrival", flight.runway) if flight.arrives else parsed(run, "departure")
     entry = Entry[name.upper()] if (name := flight.row.get("entry")) in ENTRIES else Entry.DOWNWIND
     formulas = {} if run.settings.get("replace_rules") else rules_for_entry(pattern.rules, entry)
@@ -128,6 +119,7 @@ def rules_by_name(run: Run) -> dict[str, stl.Formula]:
 
 
 def _with_rules_of(sources: Iterable[str], run: Run, rules: dict[str, stl.Formula]) -> dict[str, stl.Formula]:
+    """Add the rules of these `sources`. One whose name is taken gets its source's in front."""
     for source in sources:
         for name, rule in parsed(run, source).rules.items():
             rules[f"{source}:{name}" if name in rules else name] = rule
@@ -145,29 +137,18 @@ def signals_of(run: Run, flights: Sequence[StoredFlight]) -> Iterator[dict[str, 
     for flight, start in zip(flights, s.start_states(scenarios, airport, s.MONITORS), strict=True):
         signals = named_signals(flight.track.path, start, flight.track.wind)
         place = signals["x"], signals["y"]
-        around = {"agl": signals["height"] - airport.ground(*place), "separation": _separation(flight)}
+        around = {"agl": signals["height"] - airport.ground(*place), "separation": flight.separation()}
         if read & TRAFFIC.keys():
             # A take-off from down the runway follows the same aircraft's landing.
             rolls_on = start[s.TAKES_OFF] and abs(start[s.X] - start[s.THRESHOLD_X]) > THRESHOLD_KM
             itself = flight.track.aircraft - bool(rolls_on)
-            others = [each_second(other) for other in flight.others if other.aircraft != itself]
+            others = [other.each_second for other in flight.others if other.aircraft != itself]
             around |= traffic_trace(signals, int(flight.track.t[0]), start, others, airport)
         yield signals | around | zones.signals(read, *place, signals["height"], around["agl"])
 
 
-def _separation(flight: StoredFlight) -> NDArray:
-    others = [each_second(other) for other in flight.others]
-    return separation.closeness(each_second(flight.track), others).separation
-
-
-def each_second(track: StoredTrack) -> separation.Track:
-    """The track with a sample for every second, which is NaN in its gaps."""
-    path = np.full((track.t[-1] - track.t[0] + 1, 3), np.nan, np.float32)
-    path[track.t - track.t[0]] = track.path
-    return separation.Track(int(track.t[0]), path)
-
-
 def _box(leg: stl.Formula) -> Box:
+    """Find a leg's bounds, to the metre, by trying its conditions along each axis."""
     box = {}
     for signal in ("u", "v", "height"):
         inside = np.ones(len(_METRES), bool)

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -30,6 +31,7 @@ from planner.results.layout import (
 from planner.results.location import Place, Remote, locate
 from planner.results.reader import open_table, read_table
 from planner.results.summary import summarise, tally
+from planner.settings.run import DAY_HOURS
 
 _RULE_COLUMNS = ["episode", "aircraft", "rule", "robustness", "satisfied", "t", "predicate"]
 
@@ -88,6 +90,16 @@ class Run:
         return (self.path / FAILURES_FILE).exists()
 
     @property
+    def is_days(self) -> bool:
+        """Whether its episodes are days of traffic. A safety study draws from days, but flies encounters."""
+        return self.record["inputs"].get("scenarios") == "day" and "ownship" not in self.settings
+
+    @property
+    def hours(self) -> float:
+        """The length of its days."""
+        return self.settings.get("hours") or DAY_HOURS
+
+    @property
     def finished(self) -> bool:
         return len(self.iterations) >= self.settings.get("iterations", 1)
 
@@ -98,10 +110,13 @@ class Run:
             raise InputError(f"{self.path}: the run has not finished an iteration yet")
         return self.iterations[-1]
 
-    @property
+    @cached_property
     def airport(self) -> Airport:
         self.require_flights()
-        return airport_from_record(self.record["airport"])
+        try:
+            return airport_from_record(self.record["airport"])
+        except (KeyError, TypeError, AttributeError):
+            raise InputError(f"{self.path / RUN_FILE}: damaged: its airport cannot be read") from None
 
     def require_flights(self) -> None:
         if not self.flies:

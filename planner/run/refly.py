@@ -15,7 +15,7 @@ from planner.results.figures.tree import ReflownDecision
 from planner.results.flown import POSITION, StoredFlight, read_flight
 from planner.results.layout import ERRORS
 from planner.results.runs import Run, Source, as_run
-from planner.results.worst import why
+from planner.results.verdicts import why
 from planner.run.assembly import assemble
 from planner.run.inputs import Inputs
 from planner.run.stored import Moved, stored_inputs, stored_model, stored_scenarios

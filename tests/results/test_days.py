@@ -3,7 +3,7 @@ import pytest
 
 from planner import results
 from planner.results.days import day_sentences, day_totals
-from planner.results.totals import headline
+from planner.results.measures import headline
 from tests.cli.harness import one_crew, planner, succeed
 from tests.results.flown import fly
 

@@ -81,6 +81,14 @@ def test_an_animation_shows_every_aircraft(crowded, tmp_path):
     ).size().tolist()
 
 
+def test_an_animation_shows_aircraft_that_never_meet_the_first(tmp_path):
+    starts = tmp_path / "starts.csv"
+    starts.write_text("episode,t,x,y,height,heading,goal\n0,0,0,8,0.3,-90,R1\n0,900,8,0,0.3,180,R1\n")
+    animation = results.animate(fly(tmp_path / "run", scenarios=starts, episodes=1), 0, step=2000)
+    animation.to_jshtml()
+    assert {"aircraft 0", "aircraft 1"} <= set(key(animation._fig))
+
+
 def test_a_margin_that_starts_far_off_keeps_its_detail_near_zero(tmp_path):
     (rules := tmp_path / "own.stl").write_text("late = G(t < 60)")
     figure = results.plot_flight(fly(tmp_path / "run", episodes=1, rules=[rules], time_limit=60), 0)

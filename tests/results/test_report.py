@@ -10,13 +10,13 @@ from planner.airports.file import read_airport
 from planner.flight.piloted.columns import TRAITS
 from planner.flight.vocabulary import aviation
 from planner.flight.zones import Zones
-from planner.results.figures.units import UNITS, relabel
+from planner.results.figures.style import relabel
 from planner.results.flown import sample_rows
 from planner.results.report import cases, tables
 from planner.results.report.listings import partial_note
 from planner.results.report.margins import Margins
 from planner.results.report.verdict import verdict
-from planner.results.worst import read_outcomes
+from planner.results.units import UNITS
 from tests.cli.harness import refusal
 
 
@@ -74,7 +74,7 @@ def test_a_refusal_writes_nothing(plain, tmp_path):
 def test_a_large_run_gives_its_worst_a_fair_sample_and_those_named(ruled, monkeypatch):
     run = results.Run(ruled)
     assert cases.select([run], []).is_whole
-    flights = read_outcomes(run, "seconds")
+    flights = run.table("episodes")
     monkeypatch.setattr(cases, "MOST_VALUES", 30_000)
     monkeypatch.setattr(cases, "MOST_IN_PART", 18_000)
     chosen = {case.row["episode"]: case.chosen_as for case in cases.select([run], []).cases}

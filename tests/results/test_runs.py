@@ -10,7 +10,7 @@ from planner import results
 from planner.errors import InputError
 from planner.results.runs import SweepAgent, write_agents
 from planner.results.summary import format_summary
-from planner.results.worst import ranked
+from planner.results.verdicts import ranked
 from tests.results.flown import fly
 from tests.results.runs import write_run
 

@@ -7,8 +7,8 @@ from planner.data.survey import Pair, TrafficSurvey
 from planner.flight.airport import KBTP
 from planner.flight.separation import Track
 from planner.results.figures.days import plot_traffic
+from planner.results.pilots import losses, traffic_figures
 from planner.results.runs import Run
-from planner.results.traffic import losses, traffic_figures
 
 SECONDS = np.arange(60.0)
 

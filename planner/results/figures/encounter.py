@@ -13,7 +13,6 @@ from planner.results.flown import StoredFlight, read_flight
 from planner.results.location import Place
 from planner.results.measures import WITH, WITHOUT
 from planner.results.risk import Study, read_study
-from planner.results.rules import each_second
 
 PLOT_FILE = "encounters.png"  # in a study's folder
 _OWN: dict[str, Look] = {
@@ -63,10 +62,10 @@ def plot_encounters(study: str | Place | Study, *encounters: int) -> Figure:
 def _draw_side(
     plan: Axes, height: Axes, near: Axes, flight: StoredFlight, side: str, cylinder: tuple[float, float]
 ) -> dict[str, Look]:
-    own = each_second(flight.track)
+    own = flight.track.each_second
     separation = np.full(len(own.path), FAR_APART)
     for other in flight.others:
-        offsets = each_second(other).during(own.start, own.end) - own.path
+        offsets = other.each_second.during(own.start, own.end) - own.path
         separation = np.minimum(separation, apart(offsets, cylinder))
     near.plot(flight.track.t, np.where(separation < FAR_APART, separation, np.nan), **_OWN[side])
     for track in (flight.track, *flight.others):

@@ -13,8 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from planner.results.location import Place, save
+from planner.results.units import ShownUnit, ShownUnits
 
 Look = dict[str, Any]
 """Keywords of `plot`."""
@@ -95,3 +98,32 @@ def add_key(figure: Figure, entries: Mapping[str, Mapping[str, Any] | Artist]) -
 def plain(text: str, width: int = 34) -> str:
     """Users' text, wrapped, and safe from being read as mathematics."""
     return fill(text, width, max_lines=3, placeholder="…").replace("$", r"\$")
+
+
+def relabel(figure: Figure, units: ShownUnits) -> Figure:
+    """Figures are drawn in the tables' km and m/s. This changes their ticks and labels, not their data."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        quantity, _, drawn_in = axis.get_label_text().rpartition(" ")
+        shown_in = {
+            "(km)": units.height if quantity.endswith("height") else units.distance,
+            "(m/s)": units.climb if quantity == "climb" else units.speed,
+        }
+        if unit := shown_in.get(drawn_in):
+            axis.set_label_text(f"{quantity} ({unit.name})")
+            axis.set_major_locator(ticks := _RoundIn(unit))
+            axis.set_major_formatter(ticks.label)
+    return figure
+
+
+class _RoundIn(MaxNLocator):
+    """Puts ticks at the values that are round in another unit."""
+
+    def __init__(self, unit: ShownUnit) -> None:
+        super().__init__(6, steps=[1, 2, 5, 10])
+        self._per = unit.per
+
+    def label(self, value: float, _: object) -> str:
+        return f"{round(value * self._per, 6) + 0:,g}"
+
+    def tick_values(self, vmin: float, vmax: float) -> NDArray:  # type: ignore[override]
+        return super().tick_values(vmin * self._per, vmax * self._per) / self._per  # type: ignore[operator, return-value]

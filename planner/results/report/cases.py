@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from planner.results.days import is_days
 from planner.results.flown import (
     StoredEpisode,
     StoredFlight,
@@ -20,7 +19,7 @@ from planner.results.flown import (
 )
 from planner.results.rules import own_rules, parsed, task_rules
 from planner.results.runs import Run
-from planner.results.worst import ranked, read_outcomes, rows_of
+from planner.results.verdicts import RANKED_BY, ranked, rows_by_flight
 from planner.settings.run import MOST_AIRCRAFT
 
 MOST_VALUES = 8_000_000
@@ -123,10 +122,10 @@ def _outcomes(run: Run) -> pd.DataFrame:
     """Each flight's outcome, and about how many `values` its signals, margins and traffic add to the page."""
     if run.flies:
         rules = sum(len(parsed(run, source).rules) for source in own_rules(run))
-        length, lines = "seconds", 8 + rules + 6 * (is_days(run) or run.settings.get("traffic") == "replay")
+        length, lines = "seconds", 8 + rules + 6 * (run.is_days or run.settings.get("traffic") == "replay")
     else:
         length, lines = "steps", 2 + len(run.record["task"]["signals"]) + len(task_rules(run))
-    flights = read_outcomes(run, length)
+    flights = run.results(["episode", "aircraft", length, *RANKED_BY])
     return flights.assign(values=lines * flights.pop(length) + _VALUES_A_ROW)
 
 
@@ -143,8 +142,8 @@ def _read(run: Run, chosen: pd.DataFrame) -> Iterator[tuple[int, Case]]:
     episodes = chosen["episode"].unique().tolist()
     read = read_flights(run, None, episodes) if run.flies else read_episodes(run, None, episodes)
     stored = {(each.row["episode"], each.row["aircraft"]): each for each in read}
-    verdicts, overrides = (rows_of(run, table, episodes) for table in ("rules", "overrides"))
-    errors = rows_of(run, "errors", episodes)
+    verdicts, overrides = (rows_by_flight(run, table, episodes) for table in ("rules", "overrides"))
+    errors = rows_by_flight(run, "errors", episodes)
     for row in chosen.itertuples():
         flight = row.episode, row.aircraft
         rows = verdicts[flight], overrides[flight], errors[row.episode, None]
@@ -152,10 +151,10 @@ def _read(run: Run, chosen: pd.DataFrame) -> Iterator[tuple[int, Case]]:
 
 
 def _unflown(run: Run, chosen: pd.DataFrame, is_whole: bool) -> list[Any]:
-    if not is_days(run):
+    if not run.is_days:
         return []
     groups = set(zip(chosen["episode"], chosen["aircraft"] // MOST_AIRCRAFT, strict=True))
-    skipped = rows_of(run, "skipped", chosen["episode"].unique().tolist())
+    skipped = rows_by_flight(run, "skipped", chosen["episode"].unique().tolist())
     return [
         row
         for (row,) in skipped.values()

@@ -11,16 +11,15 @@ import pandas as pd
 
 from planner.flight.airport import goal_key
 from planner.flight.separation import NEAR_COLLISION, WELL_CLEAR
-from planner.results.encounters import approaches_among
 from planner.results.failures import Failures, odds_between
-from planner.results.figures.units import ShownUnit, ShownUnits
-from planner.results.flown import StoredFlight
+from planner.results.flown import StoredFlight, approaches_among
 from planner.results.report.cases import Case, Selection
 from planner.results.report.margins import Margins
 from planner.results.report.tables import ReportTable, cell, table_of
 from planner.results.rules import rules_by_name
 from planner.results.runs import Run
-from planner.results.worst import why
+from planner.results.units import ShownUnit, ShownUnits
+from planner.results.verdicts import why
 
 _MOST_UNPAGED = 30
 _LISTED_WITHIN = 2.0

@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from planner.flight.separation import FAR_APART
-from planner.results.figures.units import MIXED, ShownUnit, ShownUnits
 from planner.results.flown import StoredFlight
 from planner.results.report.cases import Case
 from planner.results.rules import rules_of, task_rules
-from planner.results.worst import deciding_moment
+from planner.results.units import MIXED, ShownUnit, ShownUnits
+from planner.results.verdicts import deciding_moment
 from planner.stl import Formula
 from planner.stl.core import Op
 from planner.stl.findings import is_implication

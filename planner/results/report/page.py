@@ -19,19 +19,21 @@ from planner import __version__
 from planner.data.flights import RecordedFlight
 from planner.errors import InputError
 from planner.files.atomic import check_writable
-from planner.results.comparison import compare, overview
-from planner.results.days import is_days
-from planner.results.differences import setting_sentences
+from planner.results.comparison import compare, overview, setting_sentences
 from planner.results.failures import Cause, CloseCall, read_failures, replay_command
-from planner.results.figures.agents import draw_actions, plot_learning, plot_scores
+from planner.results.figures.agents import (
+    draw_actions,
+    plot_by_iteration,
+    plot_by_key,
+    plot_learning,
+    plot_scores,
+)
 from planner.results.figures.days import draw_traffic, plot_days
 from planner.results.figures.episode import plot_flight
 from planner.results.figures.pattern import draw_pattern, plot_profiles
-from planner.results.figures.rates import plot_by_iteration, plot_by_key
-from planner.results.figures.style import DISTINCT_LOOKS, rendered, save_figure
-from planner.results.figures.units import UNITS, ShownUnits, relabel
+from planner.results.figures.style import DISTINCT_LOOKS, relabel, rendered, save_figure
 from planner.results.location import Place, locate, save
-from planner.results.pilots import Pilots, Sides, realism, recorded_flights, sides_of
+from planner.results.pilots import Pilots, Sides, realism, recorded_flights, sides_of, surveys_of
 from planner.results.plot import draw_flights
 from planner.results.report import tables
 from planner.results.report.cases import Named, Selection, select
@@ -51,7 +53,7 @@ from planner.results.report.verdict import verdict
 from planner.results.report.viewer import pack, viewer_data
 from planner.results.rules import own_rules
 from planner.results.runs import Run, Sources, as_list, by_agent, open_runs, shortfalls
-from planner.results.traffic import surveys_of
+from planner.results.units import UNITS, ShownUnits
 from planner.results.verdicts import rule_rows
 
 _PATTERNS_DRAWN, _FLIGHTS_DRAWN, _WORST_EXPORTED, _CAUSES_EXPORTED = 3, 150, 3, 8
@@ -144,9 +146,12 @@ def _of_runs(
             f"The agents differ in their rules or their {ground}, so a pass is not the same for all."
         )
     flights = _own_pilots(drawn, notices) if pilots is None else recorded_flights(pilots, drawn[0])
-    best, days = next(run for run in drawn if run.agent == agents["agent"][0]), list(filter(is_days, runs))
+    best, days = (
+        next(run for run in drawn if run.agent == agents["agent"][0]),
+        [run for run in runs if run.is_days],
+    )
     sides = sides_of(best, flights) if flights and best.airport == drawn[0].airport else Sides([], [])
-    surveys = surveys_of(best, flights) if is_days(best) and best.airport == drawn[0].airport else {}
+    surveys = surveys_of(best, flights) if best.is_days and best.airport == drawn[0].airport else {}
     selection = select(runs, named)
     flown = [case for case in selection.cases if case.row["outcome"] != "error"][:_WORST_EXPORTED]
     drawings = []

@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 
 from planner.data.survey import TrafficSurvey
+from planner.results.comparison import figures_of
 from planner.results.days import day_totals
-from planner.results.differences import figures_of
-from planner.results.figures.units import ShownUnit, ShownUnits
-from planner.results.measures import title_of
+from planner.results.measures import pooled, pooled_by, title_of
+from planner.results.pilots import side_by_side
 from planner.results.runs import Run, by_agent
 from planner.results.summary import key_order, percent, span
-from planner.results.totals import pooled, pooled_by
-from planner.results.traffic import side_by_side
+from planner.results.units import ShownUnit, ShownUnits
 
 _Cells = Mapping[str, Callable[[dict[str, Any]], str]]
 

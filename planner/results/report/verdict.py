@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from planner.results.days import day_sentences
-from planner.results.measures import WITH, is_risk_study
+from planner.results.measures import WITH, headline, is_risk_study
 from planner.results.risk import read_study
 from planner.results.runs import Run
 from planner.results.summary import format_copies, format_traffic
-from planner.results.totals import headline
 from planner.results.verdicts import concessions
 
 _MOST_NAMED = 5

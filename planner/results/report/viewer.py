@@ -21,16 +21,15 @@ from planner.flight.airport import RING_KM, RUNWAYS, Airport
 from planner.flight.projection import runway_bearing
 from planner.flight.separation import WELL_CLEAR
 from planner.flight.traffic.airspace import PATIENCE_S
-from planner.results.days import is_days
-from planner.results.figures.own import signals_to_draw
-from planner.results.figures.units import ShownUnit, ShownUnits
+from planner.results.figures.episode import signals_to_draw
 from planner.results.flown import StoredFlight, StoredTrack
 from planner.results.places import outlines, task_places
 from planner.results.report.cases import Case, Selection
 from planner.results.report.listings import what_happened
 from planner.results.report.margins import Margins, chart, line
-from planner.results.rules import each_second, legs, signals_of, zones_of
+from planner.results.rules import legs, signals_of, zones_of
 from planner.results.runs import Run
+from planner.results.units import ShownUnit, ShownUnits
 
 _Data = dict[str, Any]
 
@@ -59,7 +58,7 @@ def viewer_data(selection: Selection, margins: Margins, units: ShownUnits) -> _D
         if flies:
             _add_others(tracks, cases, [row for each, row in selection.unflown if each is run])
         for number, together in tracks.items():
-            is_whole = selection.is_whole or not is_days(run)
+            is_whole = selection.is_whole or not run.is_days
             episode = {"ground": len(grounds), "isWhole": is_whole, "tracks": list(together.values())}
             episodes[f"{selection.runs.index(run)} {number}"] = episode
         grounds.append(_ground(run, cases, units))
@@ -134,7 +133,7 @@ def _plan(signals: dict[str, NDArray]) -> list[NDArray]:
 
 
 def _track(track: StoredTrack) -> _Data:
-    start, path = each_second(track)
+    start, path = track.each_second
     times = {"due": start, "start": start, "end": int(track.t[-1]), "every": 1}
     places = {"position": list(path.T), "waitsAt": _rounded(*path[0, :2])}
     return {"aircraft": track.aircraft, "isReplayed": not track.planned, **times, **places}

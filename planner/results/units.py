@@ -1,11 +1,7 @@
-"""The units that a report shows, and how a figure is changed over to them."""
+"""The units in which a report shows the tables' km, m/s, degrees and seconds."""
 
 import math
 from typing import NamedTuple
-
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
-from numpy.typing import NDArray
 
 from planner.flight.signals import RATES
 from planner.stl import Formula
@@ -35,7 +31,7 @@ class ShownUnits(NamedTuple):
     climb: ShownUnit
 
     def of_margin(self, written: str, text: str) -> ShownUnit:
-        """How to show a margin that is stored in the `written` unit. `text` is that of its rule."""
+        """Choose the unit for a margin that is stored in the `written` unit. `text` is that of its rule."""
         is_climb = written in ("fpm", "ft/min") or ("climb" in text and "speed" not in text)
         ours = {
             "km": self.height,
@@ -47,7 +43,7 @@ class ShownUnits(NamedTuple):
         return ShownUnit(ours[base].name, ours[base].per * _size(written)) if base else ShownUnit(written)
 
     def of_rule(self, rule: Formula) -> ShownUnit:
-        """How to show its robustness. That is `MIXED` unless all its comparisons measure one thing."""
+        """Choose the unit for a rule's robustness. It is `MIXED` unless all its comparisons are alike."""
         shown = {}
         for comparison in rule.predicates():
             written, size = comparison.unit
@@ -61,7 +57,7 @@ class ShownUnits(NamedTuple):
 
 
 def _base_of(written: str) -> str | None:
-    """The tables' unit for what this one measures."""
+    """Find the unit in which the tables hold the quantity that `written` measures."""
     return next((base for base in ("km", "m/s", "degrees", "s") if is_unit_of(written, base)), None)
 
 
@@ -79,31 +75,3 @@ UNITS = {
     ),
     "metric": ShownUnits(ShownUnit("km"), ShownUnit("m", 1000), ShownUnit("m/s"), ShownUnit("m/s")),
 }
-
-
-def relabel(figure: Figure, units: ShownUnits) -> Figure:
-    """Figures are drawn in the tables' km and m/s. This changes their ticks and labels, not their data."""
-    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
-        quantity, _, drawn_in = axis.get_label_text().rpartition(" ")
-        shown_in = {
-            "(km)": units.height if quantity.endswith("height") else units.distance,
-            "(m/s)": units.climb if quantity == "climb" else units.speed,
-        }
-        if unit := shown_in.get(drawn_in):
-            axis.set_label_text(f"{quantity} ({unit.name})")
-            axis.set_major_locator(_RoundIn(unit))
-            axis.set_major_formatter(
-                FuncFormatter(lambda value, _, per=unit.per: f"{round(value * per, 6) + 0:,g}")
-            )
-    return figure
-
-
-class _RoundIn(MaxNLocator):
-    """Puts ticks at the values that are round in another unit."""
-
-    def __init__(self, unit: ShownUnit) -> None:
-        super().__init__(6, steps=[1, 2, 5, 10])
-        self._per = unit.per
-
-    def tick_values(self, vmin: float, vmax: float) -> NDArray:  # type: ignore[override]
-        return super().tick_values(vmin * self._per, vmax * self._per) / self._per  # type: ignore[operator, return-value]
