@@ -55,6 +55,7 @@ def save_for_numpy(path: Path, kind: str, version: int, content: dict[str, Any])
 
 
 def load(path: Path, kind: str, newest_version: int) -> dict[str, Any]:
+    """The content of a file of this `kind`, in either format. Raises CheckpointError for any other file."""
     read = _read_with_numpy if _OUTLINE in _checked_members(path) else _read_with_torch
     try:
         content = read(path)
@@ -80,6 +81,8 @@ def pack(weights: Weights) -> dict[str, Any]:
 def unpack(content: dict[str, Any], module: type[torch.nn.Module] | None = None) -> Weights:
     """The inverse of `pack`. A user's own network needs its `module` again: a file imports nothing."""
     arrays = {name: _array(tensor) for name, tensor in content["weights"].items()}
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("some weights are not finite")
     return Weights(arrays, _architecture(content, module))
 
 

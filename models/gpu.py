@@ -1,7 +1,8 @@
 """Feed rows through a GPU, so that one batch is copied while another is computed.
 
-A batch is one to `MOST_TILES` whole tiles. Each of those shapes is captured once as a CUDA graph, which
-then launches all its kernels in one call. All buffers are made once, those on the host in pinned memory.
+A *tile* is the fixed number of rows that the network sees at once, and a batch is one to `MOST_TILES` of
+them. Each size of batch is captured once as a CUDA graph, which then launches all its kernels in one call.
+All buffers are made once, those on the host in pinned memory.
 """
 
 from collections.abc import Callable
@@ -20,7 +21,7 @@ Forward = Callable[[torch.Tensor, torch.Tensor], None]
 
 
 class GpuPipeline:
-    """Runs `forward` on the GPU, for one thread at a time. With `graphs`, it is captured only once."""
+    """Runs `forward` on the GPU, for one thread at a time. With `graphs`, it replays CUDA graphs of it."""
 
     def __init__(self, forward: Forward, inputs: int, outputs: int, tile: int, graphs: bool) -> None:
         self._outputs, self._batch_rows = outputs, MOST_TILES * tile
@@ -55,7 +56,7 @@ class _Lane:
         self._awaited: Rows | None = None
 
     def start(self, rows: Rows, answers: Rows) -> None:
-        """Returns at once; `finish` fills in `answers`. Rows of earlier batches pad the last tile."""
+        """Queue a batch, whose `answers` are filled in by `finish`. Older rows pad its last tile."""
         count = len(rows)
         self._host_rows.numpy()[:count] = rows
         with torch.cuda.stream(self._stream):
@@ -72,9 +73,11 @@ class _Lane:
 
 
 def _captured(work: Callable[[], None], stream: torch.cuda.Stream) -> Callable[[], None]:
+    """A function that repeats the kernels of `work`, on the same tensors, in one launch."""
     with torch.cuda.stream(stream):
         work()  # cuBLAS sets itself up at its first call on a stream, which a graph cannot hold
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream):
+    # By default, CUDA would refuse the calls of all other threads meanwhile, such as those of a trainer.
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
         work()
     return graph.replay

@@ -19,13 +19,13 @@ class FrozenNetwork:
     """
 
     def __init__(self, weights: Weights, device: str = "cpu", half: bool = False) -> None:
-        """A path network ignores `half`: its rows are positions, where metres count."""
         network = build_any(weights).eval().requires_grad_(False)
         self.inputs, self.outputs, self.tile = network.inputs, network.outputs, _tile_rows(network, device)
+        # A path network's rows are positions, and 16 bits would move them by metres.
         dtype = torch.float16 if half and not isinstance(network, PathNetwork) else torch.float32
         self._forward = partial(_tile_by_tile, network.to(device, dtype), dtype, self.tile)
         is_perceptron = weights.architecture == Perceptron()
-        if is_perceptron:  # a layout that multiplies faster; `--half` rounds by it
+        if is_perceptron:  # weights stored column by column multiply faster, though they round differently
             for parameter in network.parameters():
                 parameter.data = parameter.t().contiguous().t()
         self._gpu = None
@@ -50,6 +50,7 @@ def build_any(weights: Weights) -> Network:
 
 
 def _tile_rows(network: Network, device: str) -> int:
+    """How many rows the network sees at once."""
     if device == "cuda":
         return 512
     if isinstance(network, PathNetwork):  # a TCN's row costs up to a millisecond, so padding is dear

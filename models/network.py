@@ -24,7 +24,8 @@ class Network(nn.Module):
         arrays = {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
         return Weights(arrays, self.architecture)
 
-    def holding(self, arrays: Arrays) -> Self:
+    def loaded_with(self, arrays: Arrays) -> Self:
+        """This network, with a copy of `arrays` as its parameters."""
         self.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
         return self
 
@@ -55,7 +56,9 @@ class PolicyValueNetwork(Network):
     def from_weights(cls, weights: Arrays) -> PolicyValueNetwork:
         """The network whose shape and parameters are those of `weights`."""
         shapes = [weight.shape for weight, _ in Perceptron.layers(weights)]
-        return cls(shapes[0][1], tuple(shape[0] for shape in shapes[:-1]), shapes[-1][0] - 1).holding(weights)
+        return cls(shapes[0][1], tuple(shape[0] for shape in shapes[:-1]), shapes[-1][0] - 1).loaded_with(
+            weights
+        )
 
 
 class OwnNetwork(Network):
@@ -79,7 +82,7 @@ class OwnNetwork(Network):
 def build(weights: Weights) -> Network:
     """The policy and value network that `weights` state, with a copy of them. Raises unless they fit."""
     if isinstance(weights.architecture, OwnModule):
-        return OwnNetwork(weights.architecture).holding(weights)
+        return OwnNetwork(weights.architecture).loaded_with(weights)
     return PolicyValueNetwork.from_weights(weights)
 
 

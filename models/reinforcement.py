@@ -37,7 +37,7 @@ class Experience(NamedTuple):
 
 
 class Weighing(NamedTuple):
-    """What else a step asks of the policy."""
+    """The weights of the terms that a step adds to the policy's own loss."""
 
     curiosity: float
     """The weight of a pull toward an even choice, as a share of what is at stake in each move.
@@ -52,7 +52,7 @@ class Weighing(NamedTuple):
 def reinforce(
     trainer: Trainer, moves: Experience, lessons: Examples | None, weighing: Weighing, rate: float
 ) -> list[float]:
-    """Take a step at this learning `rate`, and return its `Losses`. The KL is from the policy that played."""
+    """Take a step at this learning `rate`. Returns its `Losses`, with the KL from the old policy."""
     features, played, actions, gains, prices, weights = (
         torch.from_numpy(each).to(trainer.device) for each in moves
     )
@@ -81,9 +81,10 @@ def widened(
 ) -> Weights:
     """A perceptron that answers as before, with these `features` and `actions`, and at least this `width`.
 
-    A new action starts `reluctance` below the first one. A new unit has random inputs and no say.
+    A new action's logit starts `reluctance` below the first one's. A new unit has random weights in, and
+    zeros out.
     """
-    layers, wider, inputs = Perceptron.layers(weights), dict[str, NDArray](), features
+    layers, wider, inputs = Perceptron.layers(weights), [], features
     for index, (weight, bias) in enumerate(layers):
         weight = np.pad(weight, ((0, 0), (0, inputs - weight.shape[1])))
         if index == len(layers) - 1:
@@ -94,6 +95,6 @@ def widened(
             with seeded(seed + index):
                 fresh = torch.nn.Linear(inputs, width - len(bias)).requires_grad_(False)
             weight, bias = np.vstack([weight, fresh.weight.numpy()]), np.append(bias, fresh.bias.numpy())
-        wider |= {f"layers.{index}.weight": weight, f"layers.{index}.bias": bias}
+        wider.append((weight, bias))
         inputs = len(bias)
-    return Weights(wider, weights.architecture)
+    return Perceptron.weights(wider)

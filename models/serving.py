@@ -15,7 +15,7 @@ MOST_MERGED_ROWS = 2**16  # bounds the memory of a pass, however many callers wa
 
 
 class Frozen(Protocol):
-    """A row's result is the same to the bit whatever its neighbours, its position or its batch's size."""
+    """A network that only answers. A row's result is the same to the bit, whatever else is in its batch."""
 
     inputs: int
     outputs: int
@@ -40,6 +40,7 @@ class Answer(NamedTuple):
     computed: float
     """This request's share of the seconds of its pass."""
     pass_rows: int
+    """The rows of all the requests in its pass."""
 
 
 class _Request(NamedTuple):
@@ -49,20 +50,21 @@ class _Request(NamedTuple):
 
 
 class ModelServer:
-    """A network that any number of threads may call at once. Each waits, so none queues two requests.
+    """A network that any number of threads may call at once.
 
-    A row's result is the same to the bit whatever its neighbours, its position or its batch's size.
+    Requests that wait at the same time are answered in one *pass*. A row's result is the same to the bit,
+    whatever else is in its pass.
     """
 
     def __init__(self, weights: Arrays, gpu: bool = True, half: bool = False) -> None:
         """Run on CUDA if `gpu` allows it and torch finds a GPU, else on the CPU; with `half`, in 16 bits."""
         self.device = choose_device(gpu)
         self._half = half
-        # Torch keeps a cuBLAS handle and workspace for each thread, and a model actor has one for each job.
+        # One thread makes all CUDA calls, because torch keeps a cuBLAS workspace for each thread that does.
         self._gpu_thread = ThreadPoolExecutor(1, "gpu") if self.device == "cuda" else None
         self._waiting: deque[_Request] = deque()
         self._turn = threading.Lock()
-        self.set_weights(stated(weights))
+        self.set_weights(stated(weights))  # stated here, so that a warning names the caller's line
 
     def __reduce__(self) -> tuple[type, tuple]:
         """A copy is a new server of the same weights."""

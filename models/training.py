@@ -62,6 +62,7 @@ class Trainer:
         return Losses(*np.mean(losses, axis=0).tolist())
 
     def descend(self, loss: torch.Tensor, learning_rate: float) -> None:
+        """Take one step against the gradient of `loss`."""
         if not loss.isfinite():
             raise FloatingPointError("the training loss is not finite; try a lower learning rate")
         self.optimiser.zero_grad()
@@ -97,7 +98,7 @@ def new_module_weights(architecture: OwnModule, seed: int) -> Weights:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Sums then run in one order, whatever the cores. So small a network gains little from more."""
+    """Let torch use one thread, so that its sums run in the same order on any number of cores."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -54,12 +54,20 @@ class Perceptron:
         return {"name": "relu-perceptron"}
 
     @staticmethod
-    def layers(arrays: Arrays) -> list[tuple[NDArray[np.float32], NDArray[np.float32]]]:
+    def layers(arrays: Arrays) -> list[tuple[Rows, Rows]]:
         """Each layer's weight (outputs, inputs) and bias (outputs,)."""
         names = [(f"layers.{index}.weight", f"layers.{index}.bias") for index in range(len(arrays) // 2)]
         if not names or arrays.keys() != {name for layer in names for name in layer}:
             raise ValueError("a perceptron's weights are layers.N.weight and layers.N.bias, for N from 0")
         return [(arrays[weight], arrays[bias]) for weight, bias in names]
+
+    @staticmethod
+    def weights(layers: list[tuple[Rows, Rows]]) -> Weights:
+        """The inverse of `layers`."""
+        arrays: dict[str, Rows] = {}
+        for index, (weight, bias) in enumerate(layers):
+            arrays |= {f"layers.{index}.weight": weight, f"layers.{index}.bias": bias}
+        return Weights(arrays, Perceptron())
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ _SIZES = {
     quantity: {unit: size for names, size in units.items() for unit in names.replace("/", "").split()}
     for quantity, units in _QUANTITIES.items()
 }
+# The units that the planner computes in, and what each measures.
 _OURS = {"km": "length", "m": "length", "ft": "length", "m/s": "speed", "s": "time", "degrees": "angle"}
 _BRACKETED = re.compile(r"(.+?)[\s_]*[(\[]([^(\[]*)[)\]]")
 _WORD_BREAK = re.compile(r"[\s_,/-]+(?:in[\s_]+)?|(?<=[a-z])(?=[A-Z°])")

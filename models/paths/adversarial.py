@@ -30,14 +30,16 @@ _WIDTH = 128
 
 class Hops(NamedTuple):
     rows: NDArray
-    """(..., inputs)"""
+    """(..., inputs): the situation before each hop."""
     codes: NDArray
-    """(..., code_width)"""
+    """(..., code_width): its encoding."""
     offsets: NDArray
-    """(..., points, 3), in the own frame."""
+    """(..., points, 3): the hop, in the aircraft's own frame."""
 
 
 class Adversarial:
+    """Trains the decoder of a cloned `predictor`, whose hops last `hop_s` seconds."""
+
     def __init__(self, predictor: Predictor, hop_s: int) -> None:
         self._policy, self._design = predictor.eval(), predictor.design
         self._seconds = torch.arange(self._design.step_s, hop_s + 1, self._design.step_s)
@@ -67,7 +69,7 @@ class Adversarial:
         seen = self._design.situations(torch.from_numpy(rows))
         codes = self._policy.encode(seen)
         offsets = self._hop(torch.from_numpy(rows), codes)
-        if explore:  # by a steady acceleration
+        if explore:  # the noise grows as a steady acceleration would
             growth = (self._seconds / self._seconds[-1]).square()[:, None]
             offsets = offsets + EXPLORATION * torch.tensor(HOP_KM) * torch.randn(len(rows), 1, 3) * growth
         points = OwnFrame(seen.track).paths(offsets[:, None], self._seconds)[:, 0]

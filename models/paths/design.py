@@ -40,6 +40,8 @@ class Situations(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
+    """The sizes of a path network, and the area that it was trained on."""
+
     step_s: int
     """The seconds between the predicted points."""
     channels: int = 0

@@ -19,16 +19,17 @@ from models.training import LARGEST_GRADIENT, one_thread
 
 WEIGHT_DECAY = 0.05
 WARM_UP = 0.04  # of the steps
-# Heads share an example by their errors, on a scale that shrinks until the nearest takes nearly all.
+# Each predicted future learns from an example the more, the nearer it came. The scale of that sharing
+# shrinks over the first 70% of the steps, until the nearest future takes nearly all.
 FIRST_SHARING_KM, LAST_SHARING_KM, SHARING_UNTIL = 0.3, 0.02, 0.7
 CHANCE_WEIGHT, STRAY_WEIGHT, DIVERGENCE_WEIGHT = 0.15, 0.002, 0.05
 
 
 class Recorded(NamedTuple):
     rows: NDArray
-    """(B, inputs) float32"""
+    """(B, inputs) float32: the `Situations`."""
     future: NDArray
-    """(B, P, 3) float32"""
+    """(B, P, 3) float32: where each aircraft then went."""
     weights: NDArray
     """(B, P) float32: how much each point counts."""
 

@@ -55,11 +55,12 @@ def read_airport(path: str | Path | None = None) -> Airport:
 
 
 def airport_record(airport: Airport) -> dict[str, Any]:
-    """The airport for a run.json. KBTP's has never held coordinates, and must match for a run to resume."""
+    """The airport as plain values, for a run's `run.json` or a data set's manifest."""
     record = asdict(replace(airport, terrain=None))
     del record["terrain"], record["terrain_files"], record["zone_files"]
     if airport.terrain:
         record["terrain"] = airport.terrain.record()
+    # Stored runs at KBTP hold no coordinates, and a run resumes only if its record matches.
     if airport == KBTP and airport.thresholds == KBTP.thresholds:
         del record["thresholds"]
     return record
@@ -104,6 +105,7 @@ def _quoted(text: str) -> str:
 
 
 def _feet(km: float) -> str:
+    """Whole feet if they read back as `km`, or else tenths."""
     return f"{round(km / FOOT_KM, 0 if round(round(km / FOOT_KM) * FOOT_KM, 4) == km else 1):g}"
 
 

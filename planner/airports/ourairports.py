@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from planner.airports.file import ELEVATION_FT, PATTERN_FT, check_length
 from planner.errors import InputError, did_you_mean
@@ -20,8 +21,7 @@ _OPTIONAL = ("length_ft", "surface", "closed", *(f"{side}_{of}" for side in _SID
 _US_LOCAL_CODE = re.compile(r"K?([A-Z0-9]{3})")
 
 
-@dataclass(frozen=True)
-class _End:
+class _End(NamedTuple):
     """An end of the pavement. What the file lacks is NaN."""
 
     place: Threshold
@@ -32,6 +32,41 @@ class _End:
     @property
     def is_placed(self) -> bool:
         return math.isfinite(self.place.latitude + self.place.longitude)
+
+
+class _Runway:
+    """One row of the file."""
+
+    def __init__(self, row: Table) -> None:
+        self._row, self.where = row, row.where(0)
+        self.names = [_painted(row.words(f"{side}_ident", "")[0]) for side in _SIDES]
+        self.name = "/".join(self.names)
+        self.length_km = feet * FOOT_KM if (feet := self._number("length_ft")) > 0 else 0
+        """As the file lists it, or 0 if it is unknown."""
+        surface = row.words("surface", "")[0].upper()
+        self.has_drawback = {  # the worst first
+            "a water lane": surface.startswith("WAT") or bool(re.match(r"\d+W", self.name)),
+            "a helipad": self.name.startswith("H"),
+            "closed": self._number("closed") == 1,
+            "without coordinates": all(math.isnan(self._number(f"{side}_latitude_deg")) for side in _SIDES),
+        }
+        self.drawbacks = [what for what, applies in self.has_drawback.items() if applies]
+
+    def ends(self) -> list[_End]:
+        ends = []
+        for side, name in zip(_SIDES, self.names, strict=True):
+            latitude, longitude, *others = (self._number(f"{side}_{column}") for column in _END_COLUMNS)
+            if abs(latitude) > 90 or abs(longitude) > 180:
+                raise InputError(
+                    f"{self.where}: {latitude:g}, {longitude:g} is not a latitude and a longitude"
+                )
+            ends.append(_End(Threshold(name, latitude, longitude), *others))
+        return ends
+
+    def _number(self, column: str) -> float:
+        """NaN for a blank. `readings` takes grouped thousands, and `numbers` refuses a word."""
+        reading = float(self._row.readings(column)[0])
+        return float(self._row.numbers(column, default=math.nan)[0]) if math.isnan(reading) else reading
 
 
 def make_airport(
@@ -46,15 +81,14 @@ def make_airport(
     table, notes = read_table(path, _REQUIRED, _OPTIONAL), list[str]()
     idents = [word.upper() for word in table.words("airport_ident", "")]
     ident = _as_listed(ident.strip().upper(), idents, path, notes)
-    runways = [table.take([index]) for index, found in enumerate(idents) if found == ident]
-    row, sides = _choose(runways, ident, runway, notes)
-    ends = [_end(row, side) for side in sides]
-    thresholds = _thresholds(row, ends, notes)
+    runways = [_Runway(table.take([row])) for row, found in enumerate(idents) if found == ident]
+    chosen, ends = _choose(runways, ident, runway, notes)
+    thresholds = _thresholds(chosen, ends, notes)
     km = round(bearing_and_km(*thresholds)[1], 3)
-    check_length(km, row.where(0))
-    notes += [f"OurAirports lists this runway as {what}." for what in _drawbacks(row)]
+    check_length(km, chosen.where)
+    notes += [f"OurAirports lists this runway as {what}." for what in chosen.drawbacks]
     if elevation_ft is None:
-        elevation_ft = _elevation_ft(row, ends, notes)
+        elevation_ft = _elevation_ft(chosen, ends, notes)
     if right_hand is None:
         notes.append(
             "Assumed left-hand traffic at both ends: OurAirports has no pattern side. Check a chart."
@@ -84,44 +118,24 @@ def _as_listed(ident: str, idents: list[str], path: Path, notes: list[str]) -> s
 
 
 def _choose(
-    runways: list[Table], ident: str, wanted: str | None, notes: list[str]
-) -> tuple[Table, Sequence[str]]:
-    """The runway's row, and its sides in the order R1, R2."""
-    runways = sorted(runways, key=lambda row: ([bad(row) for bad in _DRAWBACKS.values()], -_listed_km(row)))
-    names = [_names(row) for row in runways]
+    runways: list[_Runway], ident: str, wanted: str | None, notes: list[str]
+) -> tuple[_Runway, list[_End]]:
+    """The runway that has the `wanted` end, or else the best one, and its ends in the order R1, R2."""
+    best, *others = runways = sorted(
+        runways, key=lambda each: ([*each.has_drawback.values()], -each.length_km)
+    )
     if wanted is None:
-        notes.append(f"Chose {'/'.join(names[0])}, the longest usable runway. Name another with --runway.")
-        for row, ends in zip(runways[1:], names[1:], strict=True):
-            if (drawbacks := _drawbacks(row)) and _listed_km(row) >= _listed_km(runways[0]):
-                notes.append(f"Passed over {'/'.join(ends)}, listed as {' and '.join(drawbacks)}.")
-        return runways[0], _SIDES
+        notes.append(f"Chose {best.name}, the longest usable runway. Name another with --runway.")
+        for other in others:
+            if other.drawbacks and other.length_km >= best.length_km:
+                notes.append(f"Passed over {other.name}, listed as {' and '.join(other.drawbacks)}.")
+        return best, best.ends()
     first = _painted(wanted.split("/")[0])
-    for row, ends in zip(runways, names, strict=True):
-        if first in ends:
-            return row, _SIDES if first == ends[0] else _SIDES[::-1]
-    known = ", ".join(dict.fromkeys("/".join(ends) for ends in names))
-    raise InputError(f"{runways[0].where(0)}: {ident} has no runway {wanted!r}; it has {known}")
-
-
-def _drawbacks(row: Table) -> list[str]:
-    return [what for what, applies in _DRAWBACKS.items() if applies(row)]
-
-
-def _is_water(row: Table) -> bool:
-    return row.words("surface", "")[0].upper().startswith("WAT") or bool(re.match(r"\d+W", _names(row)[0]))
-
-
-_DRAWBACKS: dict[str, Callable[[Table], bool]] = {
-    "a water lane": _is_water,
-    "a helipad": lambda row: _names(row)[0].startswith("H"),
-    "closed": lambda row: _number(row, "closed") == 1,
-    "without coordinates": lambda row: all(math.isnan(_number(row, f"{s}_latitude_deg")) for s in _SIDES),
-}
-"""What speaks against choosing a runway, the worst first."""
-
-
-def _names(row: Table) -> list[str]:
-    return [_painted(row.words(f"{side}_ident", "")[0]) for side in _SIDES]
+    for runway in runways:
+        if first in runway.names:
+            return runway, runway.ends() if first == runway.names[0] else runway.ends()[::-1]
+    known = ", ".join(dict.fromkeys(runway.name for runway in runways))
+    raise InputError(f"{best.where}: {ident} has no runway {wanted!r}; it has {known}")
 
 
 def _painted(name: str) -> str:
@@ -130,28 +144,10 @@ def _painted(name: str) -> str:
     return f"{int(number[1]):02}{number[3]}" if number else name.strip().upper()
 
 
-def _number(row: Table, name: str) -> float:
-    """NaN for a blank. `readings` takes grouped thousands, and `numbers` refuses a word."""
-    reading = float(row.readings(name)[0])
-    return float(row.numbers(name, default=math.nan)[0]) if math.isnan(reading) else reading
-
-
-def _listed_km(row: Table) -> float:
-    """The runway's length as the file lists it, or 0 if it is unknown."""
-    feet = _number(row, "length_ft")
-    return feet * FOOT_KM if feet > 0 else 0
-
-
-def _end(row: Table, side: str) -> _End:
-    latitude, longitude, *others = (_number(row, f"{side}_{name}") for name in _END_COLUMNS)
-    if abs(latitude) > 90 or abs(longitude) > 180:
-        raise InputError(f"{row.where(0)}: {latitude:g}, {longitude:g} is not a latitude and a longitude")
-    return _End(Threshold(_painted(row.words(f"{side}_ident", "")[0]), latitude, longitude), *others)
-
-
-def _thresholds(row: Table, ends: list[_End], notes: list[str]) -> tuple[Threshold, ...]:
-    length_km = _listed_km(row) or math.nan
-    places = [_place(row, end, other, length_km, notes) for end, other in (ends, ends[::-1])]
+def _thresholds(runway: _Runway, ends: list[_End], notes: list[str]) -> tuple[Threshold, ...]:
+    """Where landings may begin, which can be some way along the pavement."""
+    length_km = runway.length_km or math.nan
+    places = [_place(end, other, length_km, runway.where, notes) for end, other in (ends, ends[::-1])]
     if abs((apart := bearing_and_km(*places)[1]) - length_km) > 0.05:
         notes.append(f"The ends are {apart:.3f} km apart, but the listed length is {length_km:.3f} km.")
     thresholds = []
@@ -163,23 +159,22 @@ def _thresholds(row: Table, ends: list[_End], notes: list[str]) -> tuple[Thresho
     return tuple(thresholds)
 
 
-def _place(row: Table, end: _End, other: _End, length_km: float, notes: list[str]) -> Threshold:
+def _place(end: _End, other: _End, length_km: float, where: str, notes: list[str]) -> Threshold:
+    """Where the pavement ends. If the file does not say, it follows from the `other` end."""
     if end.is_placed:
         return end.place
     bearing = other.heading if math.isfinite(other.heading) else end.heading + 180
     if not other.is_placed or not math.isfinite(bearing + length_km):
         cause = f"runway {end.place.name} has no coordinates"
-        raise InputError(
-            f"{row.where(0)}: {cause}; fill them in from a map, or write the airport file by hand"
-        )
+        raise InputError(f"{where}: {cause}; fill them in from a map, or write the airport file by hand")
     notes.append(f"{end.place.name} has no coordinates: placed it by the runway's length and heading.")
     return replace(moved(other.place, bearing, length_km), name=end.place.name)
 
 
-def _elevation_ft(row: Table, ends: list[_End], notes: list[str]) -> float:
+def _elevation_ft(runway: _Runway, ends: list[_End], notes: list[str]) -> float:
     known = [end.elevation_ft for end in ends if math.isfinite(end.elevation_ft)]
     if not known:
-        raise InputError(f"{row.where(0)}: the runway has no elevation; give it with --elevation-ft")
+        raise InputError(f"{runway.where}: the runway has no elevation; give it with --elevation-ft")
     source = "the mean of the two ends" if len(known) == 2 else "the one end that has it"
     notes.append(f"Took the elevation from {source}.")
     return round(sum(known) / len(known))

@@ -25,9 +25,10 @@ SLOWEST_FLIGHT = 22.0
 WEATHER_KM = 0.35
 """The most that pressure moves the runway's reading from its elevation: about 40 hPa."""
 STEP_KM = 0.031
+"""A transponder reports its altitude in steps of 100 ft."""
 CLIMB_KM = 0.15
-STEADY_SAMPLES = 20
-APPROACH_SAMPLES = 60
+"""A pass is on the ground only if the aircraft is this much higher at some other time."""
+STEADY_SAMPLES, APPROACH_SAMPLES = 20, 60
 FINAL_KM = (2.0, 0.15)
 """The length and the half width of the end of an approach."""
 GLIDE_SLOPES = (0.05, 0.1)
@@ -62,7 +63,7 @@ def ground_readings(rows: NDArray, airport: Airport) -> list[tuple[slice, Ground
     passes, (taxiing, along) = np.empty((rows.shape[1], 2)), np.empty((2, rows.shape[1]))
     readings, start = [], 0
     while start < rows.shape[1]:
-        stop, passed, taxied = _survey(rows, start, *field, passes, taxiing, along)
+        stop, passed, taxied = _watch_runway(rows, start, *field, passes, taxiing, along)
         readings.append((slice(start, stop), _reading(passes[:passed].tolist(), taxiing[:taxied])))
         start = stop
     return readings
@@ -87,6 +88,7 @@ def approach_reading(frame: NDArray, position: NDArray, airport: Airport) -> Gro
 
 
 def _reading(passes: list[list[float]], taxiing: NDArray) -> GroundReading | None:
+    """The surest reading from what `_watch_runway` found of one aircraft."""
     if any(evidence == Evidence.ROLL for _, evidence in passes):
         return GroundReading(median_low([low for low, _ in passes]), Evidence.ROLL)
     if len(taxiing) >= STEADY_SAMPLES and max(z := taxiing.tolist()) - min(z) < 2 * STEP_KM:
@@ -109,7 +111,7 @@ def _believable(reading: GroundReading, scene_level: float) -> bool:
 
 
 @compiled
-def _survey(
+def _watch_runway(
     rows: NDArray,
     first: int,
     runway_km: float,
@@ -118,10 +120,11 @@ def _survey(
     taxiing: NDArray,
     along: NDArray,
 ) -> tuple[int, int, int]:
-    """Follow the aircraft whose rows start at `first`. Returns where they stop, and how much was filled in.
+    """Follow the aircraft whose rows start at `first`. Returns where they stop, and two counts.
 
-    `passes` gets the level and evidence of each pass along the runway, and `taxiing` each `z` while it
-    taxis; `along` is scratch. The airfield and the velocity are those of `motion`, a sample at a time.
+    The first count is of `passes`, which gets the level and evidence of each pass along the runway. The
+    second is of `taxiing`, which gets each `z` while it taxis. `along` is scratch space. The airfield and the
+    velocity are as in `motion`, but are worked out a sample at a time, so that a data set loads quickly.
     """
     stop, highest = first, -np.inf
     while stop < rows.shape[1] and rows[1, stop] == rows[1, first]:

@@ -18,7 +18,7 @@ from planner.flight.airport import KBTP, RUNWAYS, Airport, sector_of
 
 LONGEST_BRIDGED_GAP_S = 5
 FLYING_SPEED = 15.0
-"""m/s over the ground."""
+"""Nothing flies slower than this, in m/s over the ground."""
 PASS_HALF_WIDTH_KM = 0.15
 PASS_HEIGHT_KM = 0.15
 PASS_DEGREES = 30.0
@@ -53,6 +53,7 @@ class _Pass(NamedTuple):
     stop: int
     runway: str
     from_final: bool
+    """Whether it began by crossing the threshold, which makes it a landing."""
 
 
 def find_flights(scenes: Iterable[Scene], airport: Airport = KBTP) -> list[RecordedFlight]:
@@ -100,11 +101,8 @@ def _cut(path: NDArray, airport: Airport) -> Iterator[tuple[str, str, slice]]:
     last = None
     for this in _passes(path, airport):
         if this.from_final and away[last.stop if last else 0 : this.start].any():
-            yield (
-                "circuit" if last else "arrival",
-                this.runway,
-                slice(last.start if last else 0, this.start + 1),
-            )
+            kind, start = ("circuit", last.start) if last else ("arrival", 0)
+            yield kind, this.runway, slice(start, this.start + 1)
         last = this
     if last and height[last.start : last.stop].min() < WHEELS_DOWN_KM:
         distance = np.hypot(x - airport.runway_km / 2, y)[last.start :]

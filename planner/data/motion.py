@@ -10,7 +10,7 @@ from planner.flight.airport import Airport
 AIRFIELD_KM = 0.45
 """Nothing taxis farther than this from the runway."""
 HALF_WINDOW = 3
-"""Samples each side. One-second differences are useless: ADS-B times jitter by most of a second."""
+"""A velocity is taken over this many samples each side, as ADS-B times jitter by most of a second."""
 
 
 def ground_velocity(frame: NDArray, xy: NDArray) -> NDArray[np.float64]:
@@ -21,8 +21,14 @@ def ground_velocity(frame: NDArray, xy: NDArray) -> NDArray[np.float64]:
     return (xy[after] - xy[before]) * (1000 / seconds)[:, None]
 
 
+def smoothed(values: NDArray, sigma: float) -> NDArray:
+    """`values` (T,) under a Gaussian of `sigma` samples. A steady trend stays as it is, even at the ends."""
+    reach = int(3 * sigma)
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    return np.convolve(np.pad(values, reach, "reflect", reflect_type="odd"), kernel / kernel.sum(), "valid")
+
+
 def on_the_airfield(x: NDArray, y: NDArray, airport: Airport) -> NDArray[np.bool_]:
-    """Whether each point is on or over it."""
     return (np.abs(y) < AIRFIELD_KM) & (x > -AIRFIELD_KM) & (x < airport.runway_km + AIRFIELD_KM)
 
 

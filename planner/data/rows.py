@@ -56,13 +56,14 @@ def parse_rows(data: bytes, source: str) -> NDArray[np.float64]:
 
 
 def _wrong(rows: NDArray) -> NDArray[np.bool_]:
+    """(7, N): the values that are too large, no number, or not whole where they must be."""
     wrong = ~(np.abs(rows) <= _LARGEST[:, None])
     wrong[:2] |= rows[:2] != np.floor(rows[:2])
     return wrong
 
 
 def _repeats(rows: NDArray) -> NDArray[np.intp]:
-    """The sorted rows that have the frame and aircraft of the one before."""
+    """The indices of the sorted rows that have the frame and aircraft of the one before."""
     return np.flatnonzero((rows[:2, 1:] == rows[:2, :-1]).all(axis=0)) + 1
 
 
@@ -88,7 +89,7 @@ def _table(lines: list[str], source: str) -> Table:
 
 
 def _is_sample(line: str) -> bool:
-    """A damaged first row is still mostly numbers, and must not pass for a title."""
+    """Whether a line is mostly numbers. So a damaged first row does not pass for a title."""
     cells = re.findall(r'[^\s,;|"]+', line)
     return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) and cells[0] != "#"
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from planner.data.flights import RecordedFlight
-from planner.data.traffic import recordings
+from planner.data.traffic import other_aircraft, recording
 from planner.flight.airport import RING_KM, Airport, sector_of
 from planner.flight.scenario_file import STRONGEST_WIND, begins_at_goal
 from planner.flight.scenarios import NEAREST_ARRIVAL_KM, scenario_table
@@ -24,11 +24,11 @@ def recorded_scenarios(
     traffic: bool = False,
     circuits: bool = False,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A scenario for each arrival and departure, or else for each of the `circuits`;
-    and those that cannot be graded.
+    """Two tables of scenarios: those to fly, and those that cannot be graded, each with its `reason`.
 
-    Each flies alone in calm air, unless it is given its recorded `wind`, or its `traffic` in a column
-    `recording`. The second table also has a `reason`. Its episodes are numbered on from the first's.
+    There is a scenario for each arrival and departure or, with `circuits`, for each circuit. Each flies alone
+    in calm air, unless it is given its recorded `wind`, or its `traffic` in a column `recording`. The second
+    table's episodes are numbered on from the first's.
     """
     flights = [flight for flight in flights if (flight.kind == "circuit") == circuits]
     starts = pd.DataFrame(
@@ -41,7 +41,7 @@ def recorded_scenarios(
         too_strong = np.hypot(starts["wind_x"], starts["wind_y"]) > STRONGEST_WIND
         starts.loc[too_strong, "reason"] = f"the wind is over {STRONGEST_WIND:g} m/s"
     if traffic:
-        starts["recording"] = recordings(flights, airport)
+        starts["recording"] = list(map(recording, flights, other_aircraft(flights, airport)))
         positions = starts[["x", "y", "height"]].to_numpy(np.float32)
         too_close = np.fromiter(map(_begins_too_close, positions, starts["recording"]), bool)
         starts.loc[(starts["reason"] == "") & too_close, "reason"] = "begins too close to another aircraft"
@@ -52,13 +52,12 @@ def recorded_scenarios(
     return flown[reason == ""], table.assign(reason=reason)[reason != ""].reset_index(drop=True)
 
 
-def _begins_too_close(position: NDArray, recording: Recording) -> bool:
-    return closeness(Track(0, position[np.newaxis]), recording.tracks).losses > 0
+def _begins_too_close(position: NDArray, traffic: Recording) -> bool:
+    return closeness(Track(0, position[np.newaxis]), traffic.tracks).losses > 0
 
 
-def _start(
-    flight: RecordedFlight, airport: Airport
-) -> tuple[float, float, float, float, str, str | None, str]:
+def _start(flight: RecordedFlight, airport: Airport) -> tuple[float, float, float, float, str, str, str]:
+    """The scenario's x, y, height, heading, start and goal, and the reason to skip it, if there is one."""
     if flight.kind != "arrival":
         end = airport.end(flight.runway)
         return end.threshold_x, 0.0, 0.0, end.heading, flight.runway, flight.sector or flight.runway, ""

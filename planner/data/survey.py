@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 from planner.data.dataset import Scene
 from planner.data.flights import WHEELS_DOWN_KM, RecordedFlight, find_flights
 from planner.data.motion import ground_velocity, stretches
-from planner.data.traffic import airborne_tracks
+from planner.data.traffic import tracks_in_the_air
 from planner.flight.airport import RUNWAYS, Airport
 from planner.flight.entries import CIRCUIT, ENTRIES, FAR_SIDE_KM, Entry
 from planner.flight.separation import Track, apart
 from planner.units import HOUR_S
 
 NEAR = 4.0
-"""A pass is a time for which two aircraft are within this separation, where 1 is just well clear."""
+"""Two aircraft *pass* while they are within this separation. At 1 they are just well clear."""
 LINED_UP_KM, LONG_FINAL_KM = 0.3, 2.8
 """A straight-in is this near the centreline from this far out, which is 1.5 NM."""
 SAME_PASS_S = 30
@@ -57,7 +57,11 @@ class TrafficSurvey(NamedTuple):
         return gaps.dropna().to_numpy(float)
 
     def passes(self, shift: int = 0) -> tuple[list[Pass], float]:
-        """The passes, and the hours that pairs shared the air. One of each pair flies `shift` s late."""
+        """The passes, and the hours for which pairs shared the air.
+
+        With a `shift`, one of each pair flies that many seconds late. That shows how near they would come
+        by chance, had they not given way to each other.
+        """
         found, seconds = [], 0
         for one, (start, path), runway in self.pairs:
             other = Track(start + shift, path)
@@ -92,16 +96,16 @@ def entry_flown(flight: RecordedFlight, airport: Airport) -> str:
 
 
 def _pairs(scene: Scene, approaches: pd.DataFrame, airport: Airport) -> Iterator[Pair]:
-    tracks = sorted(airborne_tracks(scene, airport, WHEELS_DOWN_KM).values(), key=lambda track: track.start)
+    tracks = sorted(tracks_in_the_air(scene, airport, WHEELS_DOWN_KM).values(), key=lambda track: track.start)
     times, runways = approaches.loc[approaches["scene"] == scene.name, ["t", "runway"]].to_numpy().T
     for number, one in enumerate(tracks, start=1):
         for other in tracks[number : bisect_left(tracks, one.end, key=lambda track: track.start)]:
-            yield Pair(
-                one, other, runways[np.abs(times - other.start).argmin()] if len(times) else RUNWAYS[0]
-            )
+            runway = runways[np.abs(times - other.start).argmin()] if len(times) else RUNWAYS[0]
+            yield Pair(one, other, runway)
 
 
 def _approaches(flights: Sequence[RecordedFlight], airport: Airport) -> Iterator[tuple]:
+    """The rows of a survey's `approaches`."""
     beginning = {(each.scene, each.aircraft, each.first_frame): each for each in flights}
     for flight in flights:
         if flight.kind != "departure":

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from planner.data.flights import RecordedFlight
+from planner.data.motion import smoothed
 from planner.flight.airport import Airport
 from planner.flight.piloted.columns import FIRST_CLIMB_KM, SHORT_FINAL_KM, TRAITS
 from planner.flight.piloted.profile import SLOWING_DOWN_KM
@@ -17,7 +18,7 @@ from planner.flight.state import STANDARD_PATTERN_KM
 HALF_SPAN_S = 5
 """Rates are taken over twice this, because ADS-B times jitter by most of a second."""
 FLATTENING = 0.88
-"""What is left of the steepest rate of a turn through a right angle, when it is measured so."""
+"""A rate that is taken over so long shows only this share of the steepest part of a right-angled turn."""
 SMOOTHING_S = (1.0, 1.0, 4.0)  # of x, y and height, which is recorded in steps of 30 m
 
 
@@ -42,14 +43,12 @@ def measure_traits(flights: Sequence[RecordedFlight | Traced], airport: Airport)
     return pd.DataFrame(rows, columns=list(TRAITS), dtype=float)
 
 
-def smoothed(values: NDArray, sigma: float) -> NDArray:
-    reach = int(3 * sigma)
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    return np.convolve(np.pad(values, reach, "reflect", reflect_type="odd"), kernel / kernel.sum(), "valid")
-
-
 class RunwayTrack:
-    """A flight in the frame of its runway. Each attribute is (T,)."""
+    """A smoothed flight in the frame of its runway. Each attribute but `pattern_scale` is (T,).
+
+    `u`, `v`, `height` and the distance `flown` are in km. `speed` in m/s and the rate of `turn` in degrees a
+    second are through the air. `track` is in degrees from the runway's direction.
+    """
 
     def __init__(self, flight: RecordedFlight | Traced, airport: Airport) -> None:
         end = airport.end(flight.runway)
@@ -64,6 +63,7 @@ class RunwayTrack:
 
 
 def _pattern(track: RunwayTrack) -> dict[str, float]:
+    """The traits of the last downwind, base and final. There are none if it flew no downwind leg."""
     u, v = track.u, track.v
     passes = np.flatnonzero((u[:-1] > 0) & (u[1:] <= 0) & (v[1:] > 0.5))
     if not len(passes):
@@ -95,6 +95,7 @@ def _pattern(track: RunwayTrack) -> dict[str, float]:
 
 
 def _climb(track: RunwayTrack, runway_km: float) -> dict[str, float]:
+    """The traits of a departure. There are none if too little of its climb was recorded."""
     height, top = track.height, track.height.max()
     if top < 2 * FIRST_CLIMB_KM:
         return {}
@@ -119,6 +120,7 @@ def _climb(track: RunwayTrack, runway_km: float) -> dict[str, float]:
 
 
 def _turn_start(track: RunwayTrack, runway_km: float) -> float:
+    """How many km past the runway's far end the first turn begins."""
     turned = _first((np.abs(track.track) > 15) & (track.u > runway_km / 2))
     return float(track.u[max(turned - HALF_SPAN_S, 0)] - runway_km)
 

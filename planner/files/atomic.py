@@ -20,9 +20,9 @@ class WriteError(OSError):
 
 @contextmanager
 def writing_to(place: object, any_error: bool = False) -> Iterator[None]:
-    """Name `place` if it is full, or may not be written, which is bad input.
+    """Turn a full disk into a WriteError, and a lack of rights into an InputError. Both name `place`.
 
-    A store's errors have no numbers, so there `any_error` is the place's.
+    The errors of a store such as S3 do not say which they are. With `any_error`, every OSError is caught.
     """
     try:
         yield

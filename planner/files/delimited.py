@@ -46,7 +46,8 @@ def find_header(
         raise InputError(f"{source}: the file is empty")
 
     def merit(header: Header) -> tuple[int, bool, bool, int]:
-        # A title or a comment may mention the columns too, but the rows below it are not its rows.
+        # A title or a comment may mention the columns too. So of lines that name as many, the best is no
+        # comment, has a number in the row below it, and is as wide as that row.
         below = _trimmed(next(_rows(lines, header), (0, None))[1] or [])
         return (
             len(spelt.intersection(map(spelling, header.names))),
@@ -112,4 +113,5 @@ def _row(lines: list[str], separator: str) -> tuple[list[str], int]:
 
 
 def _trimmed(row: list[str]) -> list[str]:
+    """The row without the blank cells at its end."""
     return row[: next((end for end in range(len(row), 0, -1) if row[end - 1]), 0)]

@@ -27,7 +27,8 @@ def decimal_marks(cells: Collection[str]) -> set[str]:
 def parse_number(cell: str, marks: set[str], *, recorded: bool = False) -> float:
     """The number in a cell of a file with these `decimal_marks`, or a ValueError that says why not.
 
-    One program wrote all of a `recorded` file, so the mark that it does not use for decimals groups.
+    One program wrote all of a `recorded` file. So if it marks decimals with a point, its commas can only
+    group thousands, and the other way round.
     """
     number = _ungrouped(cell)
     if not _PLAIN.fullmatch(number):

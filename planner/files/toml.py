@@ -76,6 +76,7 @@ def _repeats(line: str, above: list[str]) -> bool:
 
 
 def _mended(line: str, has_lists: bool, where: str) -> str:
+    """The line with one slip put right, or as it is if none is found."""
     if (plain := line.translate(_WORD_PROCESSOR)) != line:
         return _WINDOWS_PATH.sub(r"'\1'", plain)
     key, equals, value = line.partition("=")

@@ -70,9 +70,10 @@ class TraceFile:
         return [table.words(name, default="")[0] or None for name in names]
 
     def read(self, uses: Mapping[str, object], units: Mapping[str, str], timed: bool) -> TimedSignals:
-        """The signals that rules use, each given with the place of its first use.
+        """Read the signals in `uses`, which maps each to the place in the rules where it is first used.
 
-        A column that states a unit is converted to the signal's in `units`. `timed` rules have intervals.
+        A column that states a unit is converted to the signal's in `units`. `timed` says that some rule has
+        an interval, and so needs evenly spaced samples.
         """
         table = self._table(uses)
         notes: list[str] = []

@@ -14,8 +14,7 @@ from tqdm import trange
 from models.training import Examples, Trainer, new_weights, one_thread
 from planner.data import examples
 from planner.data.dataset import Scene, choose_airport, load_dataset
-from planner.data.demonstrations import Demonstrations, demonstrations
-from planner.data.examples import choices
+from planner.data.examples import Demonstrations, demonstrations
 from planner.data.flights import find_flights
 from planner.data.motion import ground_velocity
 from planner.data.population import count_mix
@@ -34,8 +33,8 @@ from planner.flight.piloted.types import choose_types
 from planner.flight.primitives import LIBRARIES
 from planner.flight.rulebook import Rulebook
 from planner.learn.replay import sample
-from planner.policies.cost_map import fit_cost_map
 from planner.policies.model import Model, load_model, save_model
+from planner.policies.paper import fit_cost_map
 from planner.prediction.train import Trained, train_paths
 from planner.settings import TrainSettings
 
@@ -109,7 +108,7 @@ def _styles(shown: Demonstrations, airport: Airport) -> Styles:
 
 def _clone_manoeuvres(shown: Demonstrations, dynamics: PilotedDynamics, settings: TrainSettings) -> Trained:
     rng = np.random.default_rng(settings.seed)
-    labelled = Examples(*choices(shown, dynamics, rng))
+    labelled = Examples(*examples.manoeuvre_examples(shown, dynamics, rng))
     return _fit(lambda: sample(labelled, BATCH, rng), dynamics, shown, settings)
 
 
@@ -117,7 +116,7 @@ def _clone_primitives(
     shown: Demonstrations, dynamics: InstantDynamics, rulebook: Rulebook, settings: TrainSettings
 ) -> Trained:
     values, rng = examples.returns_to_go(shown, dynamics.habits), np.random.default_rng(settings.seed)
-    draw = partial(examples.draw, shown, values, BATCH, dynamics.primitives, rulebook, rng)
+    draw = partial(examples.primitive_examples, shown, values, BATCH, dynamics.primitives, rulebook, rng)
     return _fit(lambda: Examples(*draw()), dynamics, shown, settings)
 
 

@@ -9,7 +9,7 @@ from models.serving import ModelServer
 from models.training import Trainer, one_thread
 from planner.learn import replay
 from planner.policies.model import AnyModel
-from planner.policies.own_network import new_own_weights
+from planner.policies.own_model import new_own_weights
 from planner.run.assembly import assemble
 from planner.run.inputs import Inputs
 from planner.search import SearchSettings

@@ -26,7 +26,7 @@ from planner.flight.piloted.dynamics import PilotedDynamics
 from planner.flight.piloted.styles import Styles
 from planner.flight.piloted.types import TypeChoice, choose_types
 from planner.flight.primitives import Primitives
-from planner.policies.cost_map import CostMap, check_cost_map
+from planner.policies.paper import CostMap, check_cost_map
 
 if TYPE_CHECKING:
     import torch
@@ -38,7 +38,7 @@ SHIPPED_FOLDER = Path(__file__).parents[1] / "shipped"
 SHIPPED, INSTANT = SHIPPED_FOLDER / "piloted.npz", SHIPPED_FOLDER / "instant.npz"
 """Today's default, and the first release's, which `--model instant` names."""
 FORMER_FEATURES = 32, 48
-"""How many a network of formats 1 to 3 reads: one of primitives, and one of pilots."""
+"""The features that a network of formats 1 to 3 reads, if it flies by primitives and if by pilots."""
 OWN_TASK = "own_task"
 """The entry that only the file of an `OwnModel` has."""
 
@@ -74,12 +74,12 @@ class Model:
 
     @cached_property
     def design(self) -> Design | None:
-        """That of a network that predicts paths, or None for a policy and value network."""
+        """The design of a network that predicts paths, or None for a policy and value network."""
         return design_of(self.weights)
 
     @property
     def features(self) -> int:
-        """How many its network reads. One from before traffic was shown reads only the first ones."""
+        """How many features its network reads. An older network reads only the first of today's."""
         if isinstance(self.weights.architecture, OwnModule):
             return self.weights.architecture.features
         return 0 if self.design else self.weights["layers.0.weight"].shape[1]
@@ -93,17 +93,14 @@ class Model:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of what it flies by. Its tables stand for the cost map, which is fitted to the same data."""
+        """A hash of all that it flies by, but for the cost map, which comes from its tables' data."""
         flying = self.flying
         primitives = astuple(flying.primitives) if isinstance(flying, InstantDynamics) else None
-        digest = hashlib.sha256(json.dumps([primitives, self.self_played]).encode())
-        for table in self._tables().values():
-            digest.update(table.tobytes())
+        parts = [json.dumps([primitives, self.self_played]).encode()]
+        parts += [table.tobytes() for table in self._tables().values()]
         if isinstance(self.weights.architecture, OwnModule):  # ours differ in their weights alone
-            digest.update(json.dumps(self.weights.architecture.statement).encode())
-        for name in sorted(self.weights):
-            digest.update(self.weights[name].tobytes())
-        return digest.hexdigest()[:16]
+            parts.append(json.dumps(self.weights.architecture.statement).encode())
+        return digest_of(parts, self.weights)
 
     def to_content(self) -> dict[str, Any]:
         import torch  # takes seconds, and the shipped model is read without it
@@ -122,7 +119,7 @@ class Model:
 
     @classmethod
     def from_content(cls, content: dict[str, Any], module: type[torch.nn.Module] | None = None) -> Model:
-        """Raises ValueError, or whatever a missing part leads to, unless the parts fit together."""
+        """The inverse of `to_content`. Call it inside `blaming`, as a missing part may raise any error."""
         if OWN_TASK in content:
             raise checkpoint.CheckpointError("it is a model of your own task: name that with --task")
         model = cls._unchecked(content, module)
@@ -145,8 +142,6 @@ class Model:
 
         from models.inference import build_any
 
-        if not all(np.isfinite(array).all() for array in self.weights.values()):
-            raise ValueError("some weights are not finite")
         network, dynamics = build_any(self.weights), self.dynamics()
         if self.design:
             if self.design.goals not in (0, len(GOALS)) or self.cost_map is None:
@@ -187,8 +182,14 @@ def ship(file: str | Path, target: Path = SHIPPED) -> None:
         checkpoint.save_for_numpy(temporary, KIND, FORMAT, load_model(file).to_content())
 
 
+def digest_of(parts: list[bytes], weights: Weights) -> str:
+    """A model's digest, by which a stored run knows the model that it began with."""
+    arrays = [weights[name].tobytes() for name in sorted(weights)]
+    return hashlib.sha256(b"".join(parts + arrays)).hexdigest()[:16]
+
+
 def shipped_pilots(airport: Airport) -> PilotedDynamics:
-    """For a model that has no pilots of its own to forecast other aircraft by."""
+    """The default model's pilots. A model that has none of its own forecasts other aircraft by them."""
     pilots = load_model().dynamics(airport)
     assert isinstance(pilots, PilotedDynamics)
     return pilots
@@ -204,7 +205,8 @@ def blaming(path: str | Path) -> Iterator[None]:
     except checkpoint.CheckpointError as error:
         raise InputError(f"{path}: {error}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
-        raise InputError(f"{path}: the model is damaged: {str(error).splitlines()[0]}") from None
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path}: the model is damaged: {cause}") from None
 
 
 def save_model(model: AnyModel, path: str | Path) -> None:

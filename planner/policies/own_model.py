@@ -1,8 +1,7 @@
-"""A model of a user's own task, and the policy that plays by it."""
+"""A model of a user's own task, the policy that plays by it, and a user's own network."""
 
 from __future__ import annotations
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
@@ -15,10 +14,11 @@ from numpy.typing import NDArray
 
 from models import checkpoint
 from models.checkpoint import CheckpointError
-from models.weights import Perceptron, Weights
-from planner.policies.model import FORMAT, KIND, OWN_TASK, blaming
-from planner.policies.own_network import new_own_weights
+from models.weights import OwnModule, Perceptron, Weights
+from planner.errors import InputError
+from planner.policies.model import FORMAT, KIND, OWN_TASK, blaming, digest_of
 from planner.search import Evaluate
+from planner.task.check import check_sendable
 from planner.task.own import OwnWorld
 from planner.task.own_task import OwnOpinion
 from planner.task.player import Predict
@@ -26,12 +26,14 @@ from planner.task.user_code import UserClass
 from planner.task.view import View
 
 HIDDEN = (128, 128)
+TRIAL_ROWS = 23
 
 
 @dataclass(frozen=True, eq=False)
 class OwnModel:
     weights: Weights
     view: View
+    """How a state of the task becomes the network's features."""
     actions: int
     """How many logits its network gives."""
     self_played: bool
@@ -47,23 +49,16 @@ class OwnModel:
     @cached_property
     def digest(self) -> str:
         about = [asdict(self.view), self.self_played, self.weights.architecture.statement]
-        digest = hashlib.sha256(json.dumps(about).encode())
-        for name in sorted(self.weights):
-            digest.update(self.weights[name].tobytes())
-        return digest.hexdigest()[:16]
+        return digest_of([json.dumps(about).encode()], self.weights)
 
     def to_content(self) -> dict[str, Any]:
         task = {"actions": self.actions, "view": asdict(self.view)}
-        return {
-            **checkpoint.pack(self.weights),
-            OWN_TASK: task,
-            "self_played": self.self_played,
-            "card": self.card,
-        }
+        about = {OWN_TASK: task, "self_played": self.self_played, "card": self.card}
+        return checkpoint.pack(self.weights) | about
 
     @classmethod
     def from_content(cls, content: dict[str, Any], world: OwnWorld, network: UserClass | None) -> Self:
-        """Raises ValueError, or whatever a missing part leads to, unless it fits `world`."""
+        """The inverse of `to_content`, for a model that must fit `world`. Call it inside `blaming`."""
         from models.network import build  # imports torch, which a run without a model does not need
 
         if OWN_TASK not in content:
@@ -75,10 +70,8 @@ class OwnModel:
         if (theirs := _outline(actions, len(view.centres) - len(view.signals), view.signals)) != ours:
             raise CheckpointError(f"it learned a task with {theirs}, and this one has {ours}")
         if network:
-            new_own_weights(network, view.width, actions, seed=0)
+            new_own_weights(network, view.width, actions, seed=0)  # for its trial of the class
         weights = checkpoint.unpack(content, network.cls if network else None)
-        if not all(np.isfinite(array).all() for array in weights.values()):
-            raise ValueError("some weights are not finite")
         if ((built := build(weights)).inputs, built.outputs) != (view.width, actions + 1):
             raise ValueError("the network does not fit the task")
         return cls(weights, view, actions, bool(content["self_played"]), dict(content["card"]))
@@ -91,6 +84,32 @@ def new_own_model(world: OwnWorld, network: UserClass | None, seed: int) -> OwnM
     else:
         weights = _blank_perceptron((view.width, *HIDDEN, actions + 1), np.random.default_rng(seed))
     return OwnModel(weights, view, actions, False, {"task": type(world.problem).__name__, "seed": seed})
+
+
+def new_own_weights(network: UserClass, features: int, actions: int, seed: int) -> Weights:
+    """The first weights of a user's network. A fault in it is named with the user's file and line."""
+    import torch
+
+    from models.network import build
+    from models.training import new_module_weights
+
+    if not issubclass(network.cls, torch.nn.Module):
+        raise InputError(f"{network.where()}: {network.name} must be a torch.nn.Module")
+    with network.blamed("__init__"):
+        weights = new_module_weights(OwnModule(network.cls, features, actions), seed)
+    check_sendable(network, weights)
+    rows = torch.tensor(np.random.default_rng(0).normal(size=(TRIAL_ROWS, features)), dtype=torch.float32)
+    with network.blamed("forward"), torch.no_grad():
+        built = build(weights).eval()
+        outputs, again, fewer = built(rows), built(rows), built(rows[:2])
+    faults = {
+        "returned a number that is not finite": not outputs.isfinite().all(),
+        "is not repeatable, even after eval()": not outputs.equal(again),
+        "must treat each row by itself": not outputs[:2].allclose(fewer, rtol=1e-3, atol=1e-4),
+    }
+    if fault := next(filter(faults.get, faults), None):
+        raise InputError(f"{network.where('forward')}: {network.name}.forward {fault}")
+    return weights
 
 
 def load_own_model(path: str | Path, world: OwnWorld, network: UserClass | None) -> OwnModel:
@@ -121,9 +140,9 @@ def _outline(actions: int, size: int, signals: tuple[str, ...]) -> str:
 
 def _blank_perceptron(widths: tuple[int, ...], rng: np.random.Generator) -> Weights:
     """Its outputs are all 0. Made by NumPy, so that a run without a model never waits for torch."""
-    arrays = {}
+    layers = []
     for index, (inputs, outputs) in enumerate(pairwise(widths)):
         scale = 0 if index == len(widths) - 2 else inputs**-0.5
-        arrays[f"layers.{index}.weight"] = rng.normal(0, scale, (outputs, inputs)).astype(np.float32)
-        arrays[f"layers.{index}.bias"] = np.zeros(outputs, np.float32)
-    return Weights(arrays, Perceptron())
+        weight = rng.normal(0, scale, (outputs, inputs))
+        layers.append((weight.astype(np.float32), np.zeros(outputs, np.float32)))
+    return Perceptron.weights(layers)

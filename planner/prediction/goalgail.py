@@ -57,7 +57,7 @@ def next_met(met: NDArray) -> tuple[NDArray, NDArray]:
 
 
 class Demonstrator:
-    """Every recorded track shows how to reach the goal that it reached next, whatever its pilot meant."""
+    """Draws examples of pilots. Each is labelled with the goal that its track reached next."""
 
     def __init__(self, windows: Windows, design: Design, airport: Airport, label: str) -> None:
         self.windows, self.design, self.airport = windows, design, airport
@@ -68,6 +68,7 @@ class Demonstrator:
             raise InputError(f"{label}: no recorded aircraft reaches a runway or leaves by a sector")
 
     def draw(self, count: int, rng: np.random.Generator, untold: float = UNTOLD_SHARE) -> Recorded:
+        """`count` random examples, of which the share `untold` are shown no goal."""
         told = rng.random(count) >= untold
         members = np.where(
             told, rng.choice(self._labelled, count), rng.integers(len(self._goals), size=count)
@@ -137,7 +138,10 @@ def roll_out(
 def relabelled(
     replay: Hops, met: NDArray, design: Design, rng: np.random.Generator
 ) -> tuple[Hops, Hops, NDArray, NDArray]:
-    """Random hops, the next ones, and which met their goal or crashed. The goal is often one met later."""
+    """A batch of random hops, the hops that followed them, which met their goal, and which crashed.
+
+    Most are given the goal that their rollout really met next, in place of the one that it was meant to.
+    """
     rollout, at = rng.integers(len(met), size=BATCH), rng.integers(HOPS, size=BATCH)
     hops, following = (Hops(*(part[rollout, at + step] for part in replay)) for step in (0, 1))
     hindsight = next_met(met[rollout])[0][np.arange(BATCH), at]

@@ -25,7 +25,7 @@ SAMPLES = 5
 _AT_ONCE = 512  # windows
 
 Forecast = Callable[[Windows, NDArray, NDArray], NDArray]
-"""Windows, with members and their groups, to joint futures (M, K, SECONDS, 3), the likeliest first."""
+"""From windows and their `members` and groups to joint futures (M, K, SECONDS, 3), the likeliest first."""
 
 
 class Score(NamedTuple):
@@ -53,6 +53,7 @@ def whole_windows(scenes: Sequence[Scene], label: str) -> Windows:
 
 
 def measure(forecast: Forecast, windows: Windows, altitude_shift: float = 0.0) -> Score:
+    """The errors of `forecast` on these windows, after `altitude_shift` km is added to every z."""
     windows = replace(windows, position=windows.position + np.array([0, 0, altitude_shift], np.float32))
     best, likeliest = [], []
     for first in trange(0, len(windows), _AT_ONCE, desc="scoring", leave=False, delay=2, disable=None):
@@ -74,7 +75,7 @@ def constant_velocity(windows: Windows, members: NDArray, group: NDArray) -> NDA
 
 
 def forecast_of(weights: Weights, design: Design) -> Forecast:
-    """A network that takes a goal is told none: the protocol gives it no way to know."""
+    """A network's forecast. One that takes a goal is told none, as the protocol gives it no way to know."""
     network, scored = freeze(weights), np.isin(design.seconds, SECONDS)
 
     def forecast(windows: Windows, members: NDArray, group: NDArray) -> NDArray:

@@ -16,7 +16,7 @@ from planner.data.dataset import Scene
 from planner.errors import InputError
 from planner.flight.airport import GOALS, RING_KM, Airport
 from planner.prediction.goalgail import HOP_S, Demonstrator, refine
-from planner.prediction.windows import cut_windows, disguised, single_aircraft
+from planner.prediction.windows import augmented, cut_windows, single_aircraft
 from planner.settings import TrainSettings
 
 TCN_BATCH, TCN_RATE = 32, 0.001
@@ -46,7 +46,7 @@ def train_paths(scenes: Sequence[Scene], airport: Airport, settings: TrainSettin
             pilots = Demonstrator(windows, design, airport, str(settings.data))
             about = fit_to(lambda: pilots.draw(count, rng)) | refine(members[0], pilots, settings.rounds, rng)
         elif settings.algo == "social":
-            about = fit_to(lambda: disguised(windows, count, design, airport, rng))
+            about = fit_to(lambda: augmented(windows, count, design, airport, rng))
         else:
             total = len(windows.now)
             about = fit_to(lambda: single_aircraft(windows, rng.integers(total, size=count), design))

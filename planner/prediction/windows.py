@@ -102,17 +102,16 @@ def single_aircraft(
     return Recorded(seen.rows(), future, recorded.astype(np.float32))
 
 
-def disguised(
+def augmented(
     windows: Windows, count: int, design: Design, airport: Airport, rng: np.random.Generator
 ) -> Recorded:
-    """`count` random windows, which weigh equally, however many aircraft each has."""
+    """`count` random windows, each distorted at random. They weigh the same, however many aircraft fly."""
     members, group = windows.members(rng.integers(len(windows), size=count))
-    seen, (future, recorded) = (
-        situations(windows, members, group, design),
-        windows.future(members, design.seconds),
-    )
+    seen = situations(windows, members, group, design)
+    future, recorded = windows.future(members, design.seconds)
 
     def noise(size: float) -> NDArray:
+        """(M, 1): a random vector for each window, as x + iy."""
         return rng.normal(0, size, (count, 2)).astype(np.float32).view(np.complex64)[group]
 
     # The pattern at one end of a runway is that of the other, turned round or mirrored.
@@ -123,13 +122,11 @@ def disguised(
     shift, shift_z = noise(SHIFT_KM) + design.middle_km, noise(SHIFT_Z_KM).real
     for part in (seen.track, seen.others, future):
         points = part.reshape(len(members), -1, 3)
-        moved = (
-            (points[..., 0] - design.middle_km) * signs[:, :1] + 1j * points[..., 1] * signs[:, 1:]
-        ) * warp
-        points[..., 0], points[..., 1] = (moved + shift).real, (moved + shift).imag
+        place = (points[..., 0] - design.middle_km) * signs[:, :1] + 1j * points[..., 1] * signs[:, 1:]
+        moved = place * warp + shift
+        points[..., 0], points[..., 1] = moved.real, moved.imag
         points[..., 2] += shift_z
     seen.wind[:], seen.turned[:] = seen.wind * signs + noise(WIND_NOISE).view(np.float32), turned
     seen.present[rng.random(seen.present.shape) < HIDDEN_SHARE] = 0
-    return Recorded(
-        seen.rows(), future, (recorded / np.bincount(group)[group, np.newaxis]).astype(np.float32)
-    )
+    weights = recorded / np.bincount(group)[group, np.newaxis]
+    return Recorded(seen.rows(), future, weights.astype(np.float32))

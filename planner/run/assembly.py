@@ -11,7 +11,6 @@ from planner.policies.model import AnyModel, Model, shipped_pilots
 from planner.policies.network import NetworkPolicy
 from planner.policies.own_model import OwnModel
 from planner.policies.paper import PaperPolicy
-from planner.policies.paths import PathPolicy
 from planner.run.inputs import EncounterInputs, FlightInputs, Inputs, OwnInputs
 from planner.search import SearchSettings
 from planner.settings import LearnSettings
@@ -98,9 +97,9 @@ def _policy(model: Model, settings: HowToSearch, search: SearchSettings) -> tupl
         huct = settings.huct if search.simulations and sees_rules else 0.0
         # Each action is drawn from the visit counts. Without a search, the likeliest is flown.
         search = replace(search, raw_q=True, explore_moves=LONGEST_FLIGHT_S if search.simulations else 0)
-        return PaperPolicy(model.design, model.cost_map, huct, model.features), search
+        return PaperPolicy(NetworkPolicy(model.features, design=model.design), model.cost_map, huct), search
     if model.design:
-        return PathPolicy(model.design, NetworkPolicy(leg_price=sees_rules * PATH_LEG_PRICE)), search
+        return NetworkPolicy(leg_price=sees_rules * PATH_LEG_PRICE, design=model.design), search
     if model.self_played:
         return NetworkPolicy(model.features), search
     return NetworkPolicy(model.features, sees_rules * CLONED_LEG_PRICE), replace(search, cpuct=CLONED_CPUCT)

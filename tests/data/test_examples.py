@@ -6,7 +6,7 @@ import pytest
 from planner.data import examples
 from planner.data.compliance import score_pilots
 from planner.data.dataset import load_dataset
-from planner.data.demonstrations import AHEAD_KM, demonstrations
+from planner.data.examples import AHEAD_KM, demonstrations
 from planner.data.flights import find_flights
 from planner.flight import state as s
 from planner.flight.airport import KBTP

@@ -67,7 +67,7 @@ class FakeGpu(TorchFunctionMode):
             self.current = None
 
     @contextmanager
-    def graph(self, graph, stream):
+    def graph(self, graph, stream, capture_error_mode):
         self._capturing = graph
         yield
         self._capturing = None

@@ -12,9 +12,8 @@ from planner.flight.rulebook import explain
 from planner.flight.scenarios import paper_scenarios
 from planner.flight.signals import named_signals
 from planner.learn.clone import moving_tracks
-from planner.policies.cost_map import fit_cost_map, worth
-from planner.policies.paper import PaperPolicy, stl_heuristic
-from planner.policies.paths import observed_tracks, path_logits
+from planner.policies.network import NetworkPolicy, observed_tracks, path_logits
+from planner.policies.paper import PaperPolicy, cost_map_values, fit_cost_map, stl_heuristic
 from planner.search import SearchSettings, decide, softmax
 from tests.data.synthetic import samples, write_scene
 from tests.flight.flying import arrival, make_world
@@ -103,7 +102,9 @@ def test_h_is_a_softmax_of_the_normalised_robustness_of_the_whole_path_and_each_
 def test_the_stl_term_overrules_a_prior_that_would_break_a_rule(huct, climb):
     world = make_world("F(height >= 1)", library="paper", replace=True)
     state, nowhere = windy_start(world), np.array([[0], [1]], np.int32)
-    pilot = PaperPolicy(DESIGN, nowhere, huct).evaluator(world, predicting(flown(world, state, 0)))
+    pilot = PaperPolicy(NetworkPolicy(design=DESIGN), nowhere, huct).evaluator(
+        world, predicting(flown(world, state, 0))
+    )
     action = decide(world, pilot, state, SearchSettings(simulations=8, raw_q=True)).actions[0]
     assert world.dynamics.primitives.manoeuvres[action][2] == climb
 
@@ -120,6 +121,11 @@ def test_a_leaf_is_worth_something_only_at_the_pilots_place_height_track_and_win
     write_scene(tmp_path / "1.txt", samples(path, level=KBTP.elevation_km, wind=(-3, 0)))
     cost_map, track = fit_cost_map(moving_tracks(load_dataset(tmp_path).scenes)), path[40:51]
     aside, above, back = track + np.array([0, 0.3, 0]), track * [1, 1, 2], track[::-1]
-    assert worth(cost_map, np.stack([track, aside, above, back]), np.zeros(4, bool)).tolist() == [1, 0, 0, 0]
-    assert worth(cost_map, track[None], np.ones(1, bool)) == 0
-    assert worth(cost_map, track[None] * 100, np.zeros(1, bool)) == 0
+    assert cost_map_values(cost_map, np.stack([track, aside, above, back]), np.zeros(4, bool)).tolist() == [
+        1,
+        0,
+        0,
+        0,
+    ]
+    assert cost_map_values(cost_map, track[None], np.ones(1, bool)) == 0
+    assert cost_map_values(cost_map, track[None] * 100, np.zeros(1, bool)) == 0

@@ -8,7 +8,7 @@ from planner.data.dataset import load_dataset
 from planner.flight.airport import KBTP
 from planner.policies.model import load_model
 from planner.prediction.score import constant_velocity, forecast_of, measure, whole_windows
-from planner.prediction.windows import SHIFT_Z_KM, disguised, situations
+from planner.prediction.windows import SHIFT_Z_KM, augmented, situations
 from planner.settings import TrainSettings
 from tests.cli.harness import refusal
 from tests.data.synthetic import samples, write_scene
@@ -85,7 +85,7 @@ def test_an_aircraft_is_shown_the_nearest_of_its_own_window(tmp_path):
 
 def test_a_disguise_moves_the_past_and_the_future_as_one(tmp_path):
     windows = windows_of(write_scene(tmp_path / "1.txt", samples(np.arange(131)[:, None] * [0.03, 0.02, 0])))
-    batch = disguised(windows, 200, SOCIAL, KBTP, np.random.default_rng(0))
+    batch = augmented(windows, 200, SOCIAL, KBTP, np.random.default_rng(0))
     seen = SOCIAL.situations(batch.rows)
     velocity = (seen.track[:, -1:] - seen.track[:, :1]) / (OBSERVED - 1)
     np.testing.assert_allclose(
