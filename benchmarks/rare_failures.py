@@ -10,12 +10,12 @@ from __future__ import annotations
 
 import argparse
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.special import ndtri
@@ -31,7 +31,6 @@ from planner.run.runner import open_run
 from planner.settings import RunSettings, StressSettings
 from planner.stress.runner import FailureSearch
 from planner.stress.sampling import RateEstimate
-from planner.task.seams import Sink
 from planner.task.setup import Setup
 
 FLIGHTS: dict[str, tuple[dict[str, Any], str]] = {
@@ -49,13 +48,9 @@ def search_here(**flags: Any) -> Failures:
         inputs = read_inputs(settings := StressSettings(**{"out": scratch, **flags}))
         model = inputs.starting_model()
         server = ModelServer(model.weights, gpu=False)
-
-        def deal(setup: Setup, scenarios: pd.DataFrame, sink: Sink) -> None:
-            for piece in setup.play(scenarios, server.predict):
-                sink.add(piece)
-
+        play = partial(Setup.play, predict=server.predict)
         with open_run(inputs, model.digest) as writer:
-            return FailureSearch(inputs, model, settings.budget).run(writer, deal, tqdm(disable=True))
+            return FailureSearch(inputs, model, settings.budget).run(writer, play, tqdm(disable=True))
 
 
 class Walk:

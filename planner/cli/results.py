@@ -25,11 +25,10 @@ from planner.settings.fields import CLASS
 )
 def replay(arguments: Namespace) -> int:
     """Fly a stored episode again, such as a failure from `planner stress`, and check that it is the same."""
+    from planner.refly import Moved, replay
     from planner.results.location import locate
     from planner.results.measures import is_risk_study
     from planner.results.risk import SIDES
-    from planner.run.refly import replay
-    from planner.run.stored import Moved
 
     folder, episode = locate(arguments.run), arguments.episode
     moved = Moved(*(getattr(arguments, name) for name in Moved._fields))

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from planner.task.scenarios import distinct
-from planner.task.seams import Piece
+
+Player = Callable[[pd.DataFrame], pd.DataFrame]
+"""Flies scenarios with one model, and returns their rows of the table `episodes`."""
 
 
 @dataclass(frozen=True)
@@ -30,36 +31,7 @@ class Match:
         return (self.wins + self.ties / 2) / self.games if self.games else None
 
 
-class Returns:
-    """A sink that keeps each episode's return. It counts the `passes`, and those that were `unaided`.
-
-    A flight loses 1 for each decision that the search had to change, so the network that needs it less wins.
-    """
-
-    def __init__(self) -> None:
-        self._by_first: dict[int, NDArray] = {}
-        self.passes = self.unaided = 0
-
-    def add(self, piece: Piece) -> None:
-        episodes = piece.tables["episodes"]
-        changed = (
-            episodes["decisions_changed"].to_numpy() if "decisions_changed" in episodes.column_names else 0
-        )
-        self._by_first[piece.first] = episodes["return"].to_numpy() - changed
-        passed = np.logical_and(episodes["success"], episodes["stl_satisfied"])
-        self.passes += int(passed.sum())
-        self.unaided += int((passed & (changed == 0)).sum())
-
-    def in_order(self) -> NDArray:
-        return np.concatenate([self._by_first[first] for first in sorted(self._by_first)])
-
-
-def hold_match(
-    candidate: Callable[[pd.DataFrame], Returns],
-    incumbent: Callable[[pd.DataFrame], Returns],
-    scenarios: pd.DataFrame,
-    threshold: float,
-) -> Match:
+def hold_match(candidate: Player, incumbent: Player, scenarios: pd.DataFrame, threshold: float) -> Match:
     """Play every distinct start. Whoever passes more of them wins, and then whoever passes more unaided.
 
     Only then do the points decide. Most games ask nothing new of a network, and there any change costs a
@@ -68,13 +40,20 @@ def hold_match(
     starts = scenarios[distinct(scenarios)]
     if starts.empty:
         return Match()
-    ours, theirs = candidate(starts), incumbent(starts)
-    gains = ours.in_order() - theirs.in_order()
-    wins, ties = int((gains > 0).sum()), int((gains == 0).sum())
-    losses, on_points = (
-        len(gains) - wins - ties,
-        wins > 0 and wins + ties / 2 >= round(threshold * len(gains), 9),
-    )
-    lead = (ours.passes - theirs.passes) or (ours.unaided - theirs.unaided)
-    accepted = lead > 0 if lead else on_points
-    return Match(wins, ties, losses, accepted, (ours.passes, theirs.passes))
+    ours, theirs = _games(candidate(starts)), _games(incumbent(starts))
+    # In traffic a flight may never begin. It then has no row, and loses to one that did begin.
+    our_points, their_points = ours["points"].align(theirs["points"], fill_value=-np.inf)
+    wins, ties = int((our_points > their_points).sum()), int((our_points == their_points).sum())
+    games, passes = len(our_points), (int(ours["passed"].sum()), int(theirs["passed"].sum()))
+    lead = (passes[0] - passes[1]) or int(ours["unaided"].sum() - theirs["unaided"].sum())
+    accepted = lead > 0 if lead else wins > 0 and wins + ties / 2 >= round(threshold * games, 9)
+    return Match(wins, ties, games - wins - ties, accepted, passes)
+
+
+def _games(flights: pd.DataFrame) -> pd.DataFrame:
+    """Score each flight. It loses a point for each decision in which the search overrode the network."""
+    flights = flights.set_index(["episode", "aircraft"])
+    changed = flights["decisions_changed"].fillna(0) if "decisions_changed" in flights else 0
+    passed = flights["success"] & flights["stl_satisfied"]
+    games = {"points": flights["return"] - changed, "passed": passed, "unaided": passed & (changed == 0)}
+    return pd.DataFrame(games)

@@ -7,6 +7,7 @@ way are about as good. What each of them cost is plain to see.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,25 +17,30 @@ from numpy.typing import NDArray
 from models.reinforcement import Experience, Weighing, reinforce, widened
 from models.training import Examples, Losses, Trainer
 from models.weights import Perceptron
+from planner.flight.practice import practice_crowds, practice_days, practice_scenarios
 from planner.flight.task import FlightTask
 from planner.learn.replay import sample
-from planner.policies.model import Model
+from planner.policies.model import AnyModel, Model
 from planner.policies.network import RELUCTANCE
 from planner.run.assembly import assemble
 from planner.run.dealer import Dealer
-from planner.run.inputs import FlightInputs
+from planner.run.inputs import FlightInputs, Inputs
+from planner.run.inputs.common import seeded
+from planner.run.inputs.flights import learned_mix
 from planner.search import Episode, Evaluate, SearchSettings, softmax
 from planner.task.player import Player, Policy, Predict
-from planner.task.seams import Piece, Tables, Task
+from planner.task.seams import Tables, Task
 
-BROKEN_RULE, MISSED_GOAL = 3.0, 8.0
-"""Their prices in practice. The search's own are so high that nothing else would be learned.
+DEAREST_MOVE, MISSED_GOAL = 3.0, 8.0
+"""The highest price of a move in practice, such as one that breaks a rule, and the price of a missed goal.
 
+The search's own prices are so high that nothing else would be learned.
 A missed goal must cost more than a crowded sky does, or the network learns to fly away from it.
 """
 TRUST_IN_OUTCOME = 0.85
 """The lambda of generalised advantage estimation (arXiv 1506.02438)."""
 ROUND_FLIGHTS, BATCH = 2048, 1024
+DAY_SHARE = 0.25
 DRAWING = SearchSettings(simulations=0, explore_moves=10**6)
 
 
@@ -44,7 +50,7 @@ class _Flown(NamedTuple):
 
 @dataclass(frozen=True)
 class _Unscored(FlightTask):
-    """Its episodes keep their waits, and have no tables."""
+    """The flight task without its scoring, which practice has no use for. Its episodes keep their waits."""
 
     def record(self, scenarios: pd.DataFrame, player: Player) -> Iterator[Any]:
         return map(_Flown, self.play(scenarios, player)[1])
@@ -76,27 +82,28 @@ class _Exploring:
         return evaluate
 
 
-class _Logbook:
-    """A sink that keeps the episodes."""
-
-    def __init__(self) -> None:
-        self._played: dict[int, list[Episode]] = {}
-
-    def add(self, piece: Piece) -> None:
-        self._played[piece.first] = piece.played
-
-    def episodes(self) -> list[Episode]:
-        return [each for first in sorted(self._played) for each in self._played[first]]
+def practice_starts(inputs: Inputs, count: int, rng: np.random.Generator, model: AnyModel) -> pd.DataFrame:
+    """Draw scenarios for self-play or the arena. Flights start in more ways than they do in a run."""
+    if not (isinstance(inputs, FlightInputs) and isinstance(model, Model)):
+        return seeded(inputs.draw(count, rng), rng)
+    settings, lands = inputs.settings, model.dynamics().touches_down
+    if settings.aircraft == 1:
+        scenarios = practice_scenarios(count, rng, inputs.airport, lands)
+    else:
+        scenarios = practice_crowds(count, settings.aircraft, rng, inputs.airport, lands)
+    return seeded(scenarios.assign(gust=settings.gust) if settings.gust else scenarios, rng)
 
 
 @dataclass(frozen=True)
 class Practice:
+    """Reinforcement learning for a flight network, whose flights are flown by the `dealer`'s crew."""
+
     inputs: FlightInputs
     dealer: Dealer
     rng: np.random.Generator
     status: Callable[[str], None]
     drawn_share: float
-    """Of the moves: those whose action is drawn from the prior."""
+    """The share of the moves whose action is drawn from the prior, and is not simply the favourite."""
 
     def improve(
         self,
@@ -107,9 +114,12 @@ class Practice:
         weighing: Weighing,
         lessons: Examples | None,
     ) -> Losses:
-        """In rounds: the `trainer`'s network flies, and then takes a step at each of some of the `rates`."""
+        """Train the `trainer`'s network on about this many `flights`, with one gradient step for each rate.
+
+        It alternates between flying and training. The `lessons` are decisions of the search to imitate too.
+        """
         rounds, losses, rng = min(ceil(flights / ROUND_FLIGHTS), len(rates)), [], self.rng
-        drawn = self.inputs.practice_rounds(rounds, flights, rng, model)
+        drawn = self._rounds(rounds, flights, model)
         features, actions = trainer.network.inputs, trainer.network.outputs - 1
         if lessons:
             lessons = Examples(lessons.features[:, :features], lessons.policies[:, :actions], lessons.values)
@@ -123,19 +133,34 @@ class Practice:
                 losses.append(reinforce(trainer, sample(moves, BATCH, rng), shown, weighing, rate))
         return Losses(*np.mean(losses, axis=0).tolist())
 
+    def _rounds(self, rounds: int, flights: int, model: Model) -> Iterator[list[pd.DataFrame]]:
+        """Each round's tables of scenarios. With `--aircraft`, some of the flights are in days of traffic."""
+        inputs, settings, rng = self.inputs, self.inputs.settings, self.rng
+        in_days = int(DAY_SHARE * flights) if settings.aircraft > 1 and model.dynamics().touches_down else 0
+        kinds = [practice_starts(inputs, flights - in_days, rng, model).drop(columns="gust", errors="ignore")]
+        if in_days:
+            mix = learned_mix(model, str(settings.model))
+            kinds.append(seeded(practice_days(in_days, mix, rng, inputs.airport), rng))
+        for number in range(rounds):
+            tables = [each[each["episode"] % rounds == number] for each in kinds]
+            # Every other table is calm, so that calm air is practised too.
+            yield [
+                each.assign(gust=settings.gust) if settings.gust and (number + kind) % 2 else each
+                for kind, each in enumerate(tables)
+                if len(each)
+            ]
+
     def _fly(self, model: Model, tables: list[pd.DataFrame]) -> Experience:
         setup, played = assemble(self.inputs, model, DRAWING, keep_played=True), []
-        setup = replace(
-            setup, task=_Unscored(**vars(setup.task)), policy=_Exploring(setup.policy, self.drawn_share)
-        )
+        task, policy = _Unscored(**vars(setup.task)), _Exploring(setup.policy, self.drawn_share)
         for scenarios in tables:
-            self.dealer.deal(model, setup, scenarios, logbook := _Logbook())
-            played += logbook.episodes()
-        return _experience_of(setup.task, played, self.drawn_share)
+            pieces = self.dealer.play(model, replace(setup, task=task, policy=policy), scenarios)
+            played += [each for piece in sorted(pieces, key=attrgetter("first")) for each in piece.played]
+        return _experience_of(task, played, self.drawn_share)
 
 
 def ready_to_learn(model: Model, width: int, seed: int) -> Model:
-    """It flies as before, but has weights for every feature and action, and layers of at least `width`."""
+    """The model with weights for every feature and action, and layers of at least `width`. It flies alike."""
     if not isinstance(model.weights.architecture, Perceptron):
         return model
     dynamics = model.dynamics()
@@ -144,22 +169,22 @@ def ready_to_learn(model: Model, width: int, seed: int) -> Model:
 
 
 def _experience_of(task: Task, played: Sequence[Episode], drawn_share: float) -> Experience:
+    """Each move of these episodes, with its advantage: how much less it cost than the network expected."""
     states = np.concatenate([episode.states[:-1] for episode in played])
     actions, rewards, discounts, policies, values = (
         np.concatenate([getattr(episode, name) for episode in played])
         for name in ("actions", "rewards", "discounts", "policies", "values")
     )
     with np.errstate(divide="ignore"):
-        prices = np.where(
-            rewards + discounts > 0, np.minimum(-np.log(rewards + discounts), BROKEN_RULE), MISSED_GOAL
-        )
+        kept = rewards + discounts  # the share of the return that a move leaves
+        prices = np.where(kept > 0, np.minimum(-np.log(kept), DEAREST_MOVE), MISSED_GOAL)
     expected, lengths = -np.log(np.maximum(values, 1e-30)), np.array([len(each.actions) for each in played])
     gains, lasts = expected - prices, lengths.cumsum() - 1
     for moves_left in range(1, lengths.max()):
         moves = lasts[lengths > moves_left] - moves_left
         gains[moves] += TRUST_IN_OUTCOME * gains[moves + 1] - expected[moves + 1]
 
-    # Take the favourite's extra share out again, and let each drawn action count for as much more.
+    # Recover the network's prior from the exploring policy, and weigh each action by the ratio of the two.
     moves, priors = np.arange(len(actions)), policies / np.float32(drawn_share)
     priors[moves, policies.argmax(axis=1)] -= 1 / drawn_share - 1
     weights = priors[moves, actions] / policies[moves, actions]

@@ -18,7 +18,7 @@ Columns = TypeVar("Columns", Examples, Experience)
 
 
 class Intake:
-    """A sink that turns episodes into examples, and keeps no more than a buffer of `capacity` would."""
+    """Turns pieces that come in any order into examples, and keeps no more than `capacity` needs."""
 
     def __init__(
         self, task: Task, capacity: int, first_move: Callable[[Any], int | None] | None = None
@@ -30,10 +30,11 @@ class Intake:
         self._rows: list[pd.DataFrame] = []
 
     def add(self, piece: Piece) -> None:
-        examples, firsts = self._examples, zip(piece.played, map(self._first_move, piece.played), strict=True)
-        if played := [
-            each.after(first) for each, first in firsts if first is not None and first < len(each.actions)
-        ]:
+        examples, played = self._examples, []
+        for episode in piece.played:
+            if (first := self._first_move(episode)) is not None and first < len(episode.actions):
+                played.append(episode.after(first))
+        if played:
             self.taken += len(played)
             examples[piece.first] = examples_of(self._task, played)
         while sum(len(examples[first].values) for first in sorted(examples)[1:]) >= self._capacity:

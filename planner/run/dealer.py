@@ -1,10 +1,9 @@
-"""Deal episodes to a crew, and their results to sinks: what `run` and `learn` have in common."""
+"""Deal episodes to a crew of Ray actors, and gather their results. Every command that flies does it so."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,11 +19,14 @@ from planner.results.writer import RunWriter
 from planner.run.assembly import assemble
 from planner.run.inputs import Inputs
 from planner.task.scenarios import fingerprints, first_rows
-from planner.task.seams import Piece, Sink
+from planner.task.seams import Piece
 from planner.task.setup import Setup, whole
 
 if TYPE_CHECKING:
     from planner.policies.model import AnyModel
+
+OnPlayed = Callable[[int], object]
+"""It is told how many more episodes have been played, for a progress bar."""
 
 STARTING = "starting (the first run compiles)"
 
@@ -36,6 +38,7 @@ ENOUGH_TO_JUDGE = 256
 
 @contextmanager
 def start_dealer(model: AnyModel, inputs: Inputs) -> Iterator[Dealer]:
+    """Start a crew that serves `model`, for the length of a `with` block."""
     settings = inputs.settings
     how = {name: getattr(settings, name) for name in ("address", "inference", "half", "wait")}
     how["packages"] = ["planner", *inputs.packages]
@@ -43,15 +46,12 @@ def start_dealer(model: AnyModel, inputs: Inputs) -> Iterator[Dealer]:
         yield Dealer(crew, model, inputs)
 
 
-@dataclass(frozen=True)
-class ParquetSink:
-    tables: IterationWriter
-
-    def add(self, piece: Piece | Part) -> None:
-        if isinstance(piece, Part):
-            self.tables.add_part(piece)
-        else:
-            self.tables.add(piece.tables, piece.first, piece.episodes, piece.row)
+def store(result: Piece | Part, tables: IterationWriter) -> None:
+    """Add a job's result to an iteration: either its rows, or the files that the worker has made of them."""
+    if isinstance(result, Part):
+        tables.add_part(result)
+    else:
+        tables.add(result.tables, result.first, result.episodes, result.row)
 
 
 class Dealer:
@@ -67,45 +67,31 @@ class Dealer:
     def warm_up(self) -> None:
         """Have every actor load or compile its code, so that an iteration's time is that of its episodes."""
         setup = rehearsing(assemble(self._inputs, self._served))
-        self.deal(self._served, setup, setup.task.rehearsal(self._crew.workers))
+        list(self.play(self._served, setup, setup.task.rehearsal(self._crew.workers)))
 
-    def deal(
-        self,
-        model: AnyModel,
-        setup: Setup,
-        scenarios: pd.DataFrame,
-        *sinks: Sink,
-        on_played: Callable[[int], object] = lambda _: None,
-    ) -> None:
-        """The sinks are given whole episodes, and `on_played` is told how many more have been played."""
+    def play(
+        self, model: AnyModel, setup: Setup, scenarios: pd.DataFrame, on_played: OnPlayed = lambda _: None
+    ) -> Iterator[Piece]:
+        """Play all of `scenarios`, and yield pieces of whole episodes in the order in which they finish."""
         wanted = [range(len(first_rows(scenarios)) - 1)]
-        for piece in whole(self.results(model, setup, [scenarios], wanted, ProgressCounter(on_played))):
-            for sink in sinks:
-                sink.add(piece)
+        return whole(self.results(model, setup, [scenarios], wanted, ProgressCounter(on_played)))
 
     def write_iteration(
-        self,
-        writer: RunWriter,
-        iteration: int,
-        model: AnyModel,
-        on_played: Callable[[int], object],
-        **about: Any,
+        self, writer: RunWriter, iteration: int, model: AnyModel, on_played: OnPlayed, **about: Any
     ) -> None:
-        """Play, without noise, what an iteration lacks, and publish it. `about` joins `iterations`.
+        """Play the episodes that an iteration lacks, and publish it with `about` as more of its columns.
 
-        `on_played` is told of episodes, or of flights where the inputs have `flights_each`.
+        `on_played` counts flights in place of episodes if the inputs have `flights_each`.
         """
         inputs, starts = self._inputs, DistinctStarts()
         blocks = map(starts.note, inputs.blocks(iteration))
         with writer.iteration(iteration) as tables:
             tables.add_skipped(inputs.skipped)
             missing = tables.missing(inputs.episodes)
-            progress, sink = ProgressCounter(on_played, inputs.flights_each or 1), ParquetSink(tables)
+            progress, setup = ProgressCounter(on_played, inputs.flights_each or 1), assemble(inputs, model)
             on_played((inputs.episodes - sum(map(len, missing))) * progress.each)
-            for result in self.results(
-                model, assemble(inputs, model), blocks, missing, progress, tables.outbox
-            ):
-                sink.add(result)
+            for result in self.results(model, setup, blocks, missing, progress, tables.outbox):
+                store(result, tables)
             tables.finish(about | self.about(model, starts))
 
     def about(self, model: AnyModel, starts: DistinctStarts) -> dict[str, Any]:
@@ -144,7 +130,7 @@ class Dealer:
 class ProgressCounter:
     """Passes jobs' progress to `on_played`, as `each` units an episode. Work done again counts once."""
 
-    def __init__(self, on_played: Callable[[int], object], each: int = 1) -> None:
+    def __init__(self, on_played: OnPlayed, each: int = 1) -> None:
         self._on_played, self.each, self.played = on_played, each, 0
         self._ahead: dict[int, int] = {}  # by the position from which a job will next report
 
@@ -172,7 +158,7 @@ class DistinctStarts:
 
 
 class FaultGuard:
-    """A sink for `episodes` episodes that ends the run when a fault strikes too many to be their own.
+    """Ends a run of `episodes` episodes when so many fail that the fault cannot lie in single ones.
 
     Until then, an episode that fails is only a row of the table `errors`.
     """

@@ -1,12 +1,13 @@
 """A search for failures: fly its rounds on Ray's actors, and write what it found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import cast
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from tqdm import tqdm
 
@@ -20,22 +21,22 @@ from planner.results.location import Place
 from planner.results.writer import RunWriter
 from planner.run.assembly import assemble
 from planner.run.inputs import Inputs, read_inputs
+from planner.run.inputs.common import SCENARIOS
 from planner.run.runner import open_run, under_way
-from planner.run.stored import SCENARIOS, storable
 from planner.settings import StressSettings
 from planner.stress.failures import SavedFailures, joined
 from planner.stress.journal import Journal
 from planner.stress.margins import MARGINS, OF, WithMargins, deadline, trials_of
 from planner.stress.sampling import Sampler, Trials
 from planner.stress.scenarios import Scenarios
-from planner.task.seams import Piece, Sink, Tables, Task
+from planner.task.seams import Piece, Tables, Task
 from planner.task.setup import Setup
 
 MOST_FLIGHTS = 8192
 """The most flights in one round, whose trajectories are all held in memory."""
 
-Deal = Callable[[Setup, pd.DataFrame, Sink], None]
-"""Plays scenarios, here or on a crew, and gives their pieces to the sink."""
+Play = Callable[[Setup, pd.DataFrame], Iterable[Piece]]
+"""Plays scenarios, here or on a crew, and gives their pieces in any order."""
 
 
 def stress(settings: StressSettings) -> Place:
@@ -51,12 +52,12 @@ def stress(settings: StressSettings) -> Place:
             writer.drop_from(0)
             with under_way(inputs, model, settings.budget, 0, "flight") as (dealer, bar):
                 bar.set_description("searching")
-                failure_search.run(writer, partial(dealer.deal, model), bar, device=dealer.device)
+                failure_search.run(writer, partial(dealer.play, model), bar, device=dealer.device)
     return writer.out
 
 
 class FailureSearch:
-    """Chooses the episodes, and keeps and writes their failures. It leaves the flying to a `Deal`."""
+    """Chooses the episodes, and keeps and writes their failures. It leaves the flying to a `Play`."""
 
     def __init__(self, inputs: Inputs, model: AnyModel, budget: int) -> None:
         setup = assemble(inputs, model)
@@ -72,13 +73,13 @@ class FailureSearch:
         self._failures, self._sizes = SavedFailures(), list[pd.DataFrame]()
         self._episodes = self._flights = self._failed = 0
 
-    def run(self, writer: RunWriter, deal: Deal, bar: tqdm, **about: str) -> Failures:
+    def run(self, writer: RunWriter, play: Play, bar: tqdm, **about: str) -> Failures:
         """Search, and write the result. `about` adds columns to the table `iterations`."""
         journal, scenarios = Journal(writer), self._scenarios
         with writer.iteration(0) as stored:
             sampler = Sampler(
                 scenarios.space,
-                partial(self._fly, journal, deal, bar),
+                partial(self._fly, journal, play, bar),
                 self._budget // scenarios.most_flights,
                 np.random.default_rng(self._seed),
                 max(MOST_FLIGHTS // scenarios.most_flights, 1),
@@ -96,12 +97,14 @@ class FailureSearch:
         journal.discard()
         return failures
 
-    def _fly(self, journal: Journal, deal: Deal, bar: tqdm, points: NDArray, weights: NDArray) -> Trials:
+    def _fly(self, journal: Journal, play: Play, bar: tqdm, points: NDArray, weights: NDArray) -> Trials:
         episodes = range(self._episodes, self._episodes + len(points))
         if not (tables := journal.recorded_round(points)):
             scenarios = self._scenarios.of(points, episodes.start)
-            deal(self._setup, scenarios, pieces := _Pieces(bar))
-            tables = self._failures.worth_keeping(pieces.tables() | {SCENARIOS: storable(scenarios)})
+            played = _joined_in_order(play(self._setup, scenarios), bar)
+            stored = scenarios.drop(columns="recording", errors="ignore")
+            played[SCENARIOS] = pa.Table.from_pandas(stored, preserve_index=False)
+            tables = self._failures.worth_keeping(played)
             journal.add(points, tables)
         margins = tables[MARGINS].to_pandas()
         # An episode with nothing at stake has no margins.
@@ -117,18 +120,10 @@ class FailureSearch:
         return trials
 
 
-class _Pieces:
-    """A sink that joins the pieces' tables in the order of their episodes."""
-
-    def __init__(self, bar: tqdm) -> None:
-        self._bar, self._pieces = bar, dict[int, Tables]()
-
-    def add(self, piece: Piece) -> None:
-        self._pieces[piece.first] = piece.tables
-        self._bar.update(len(piece.tables["episodes"]))
-
-    def tables(self) -> Tables:
-        pieces = [self._pieces[first] for first in sorted(self._pieces)]
-        return {
-            name: joined([each[name] for each in pieces if name in each]) for name in set().union(*pieces)
-        }
+def _joined_in_order(pieces: Iterable[Piece], bar: tqdm) -> Tables:
+    by_first = {}
+    for piece in pieces:
+        by_first[piece.first] = piece.tables
+        bar.update(len(piece.tables["episodes"]))
+    parts = [by_first[first] for first in sorted(by_first)]
+    return {name: joined([each[name] for each in parts if name in each]) for name in set().union(*parts)}

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from planner.run.inputs import Inputs, OwnInputs
-from planner.run.inputs.common import BLOCK_EPISODES
-from planner.run.stored import LISTED
+from planner.run.inputs.common import BLOCK_EPISODES, LISTED
 from planner.settings.run import MOST_AIRCRAFT
 from planner.stress.generator import SteeredGenerator
 from planner.stress.sampling import Space

@@ -19,7 +19,6 @@ from models.devices import gpu_allowed
 from planner.errors import InputError, did_you_mean
 from planner.files.atomic import HALF_WRITTEN
 from planner.learn import learn
-from planner.learn.clone import train
 from planner.policies.model import save_model
 from planner.results.layout import LOCK, MODEL_FILE
 from planner.results.location import locate
@@ -51,6 +50,7 @@ from planner.sweep.settings import (
     training_settings,
     trial_settings,
 )
+from planner.train import train
 
 _WHERE = {entry.name for entry in fields(WhereToRun)} - {"half"}  # which changes the flights
 

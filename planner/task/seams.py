@@ -1,4 +1,4 @@
-"""The protocols through which a new problem, or a new use of results, plugs in."""
+"""The protocols through which a new problem plugs in."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -83,10 +83,3 @@ class Piece(NamedTuple):
     def errors(self) -> list[str]:
         """The reason for each episode whose outcome is `error`."""
         return self.tables["errors"]["reason"].to_pylist() if "errors" in self.tables else []
-
-
-class Sink(Protocol):
-    """Where finished episodes go."""
-
-    def add(self, piece: Piece) -> None:
-        """Pieces come in any order, and what the sink makes of them does not depend on it."""

@@ -88,7 +88,7 @@ def test_a_bad_flag(arguments, cause):
 
 
 def test_a_model_that_could_not_be_saved_is_not_trained(data, monkeypatch):
-    monkeypatch.delattr("planner.learn.clone.clone")
+    monkeypatch.delattr("planner.train.clone")
     assert "cannot write a file there" in refusal("train", "--data", data, "--out", ".")
 
 

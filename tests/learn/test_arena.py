@@ -1,35 +1,32 @@
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 from planner.flight.airport import KBTP
 from planner.flight.practice import practice_scenarios
-from planner.learn.arena import Match, Returns, hold_match
+from planner.learn.arena import Match, hold_match
 from planner.task.scenarios import repeat_to
-from planner.task.seams import Piece
 
 
 def practice(count):
     return practice_scenarios(count, np.random.default_rng(0), KBTP)
 
 
-def sink_of(returns, passed=None, **columns):
-    passed, sink = np.array(returns) > 0 if passed is None else np.full(len(returns), passed), Returns()
+def flown(returns, passed=None, **columns):
+    passed = np.array(returns) > 0 if passed is None else passed
     rows = {"return": np.array(returns, float), "success": passed, "stl_satisfied": passed, **columns}
-    sink.add(Piece(0, len(returns), {"episodes": pa.table(rows)}, []))
-    return sink
+    return pd.DataFrame({"episode": range(len(returns)), "aircraft": 0, **rows})
 
 
 def steady(value):
-    return lambda scenarios: sink_of(np.full(len(scenarios), value), passed=True)
+    return lambda scenarios: flown(np.full(len(scenarios), value), passed=True)
 
 
 def match_of(results, threshold):
     """The match whose games, if played, would end in `results`: 1, 0.5 or 0 for the candidate."""
     starts = pd.DataFrame({"episode": range(len(results)), "x": range(len(results))})
     return hold_match(
-        lambda games: sink_of(np.take(results, games["x"]), passed=True), steady(0.5), starts, threshold
+        lambda games: flown(np.take(results, games["x"]), passed=True), steady(0.5), starts, threshold
     )
 
 
@@ -56,13 +53,13 @@ def test_no_games_are_no_gate_and_claim_no_win():
 
 
 def test_both_players_fly_the_same_starts_once():
-    flown = [], []
+    seen_by = [], []
 
     def player(seen):
         return lambda games: seen.extend(games["episode"]) or steady(0)(games)
 
-    hold_match(*map(player, flown), practice(100), 0.5)
-    assert flown[0] == flown[1] == list(range(100))
+    hold_match(*map(player, seen_by), practice(100), 0.5)
+    assert seen_by[0] == seen_by[1] == list(range(100))
 
 
 @pytest.mark.parametrize(("ties", "accepted"), [(10, True), (9, False)])
@@ -76,7 +73,7 @@ def test_a_return_that_is_not_a_number_wins_nothing():
 
 def test_of_two_that_pass_the_one_that_needs_the_search_less_wins():
     def needing(changed, value):
-        return lambda _: sink_of([value] * 3, decisions_changed=[changed] * 3)
+        return lambda _: flown([value] * 3, decisions_changed=[changed] * 3)
 
     assert hold_match(needing(0, 0.6), needing(2, 0.9), practice(3), 0.55).wins == 3
 
@@ -92,12 +89,17 @@ def test_of_two_that_pass_the_one_that_needs_the_search_less_wins():
 )
 def test_passing_more_games_counts_before_winning_more(ours, theirs, accepted):
     starts = pd.DataFrame({"start_0": range(3)})
-    assert hold_match(lambda _: sink_of(ours), lambda _: sink_of(theirs), starts, 0.55).accepted is accepted
+    assert hold_match(lambda _: flown(ours), lambda _: flown(theirs), starts, 0.55).accepted is accepted
 
 
 def test_one_that_has_learned_a_rule_wins_though_it_flies_the_easy_starts_a_little_worse():
-    learned = sink_of([0.95] * 10, decisions_changed=[0] * 10)
-    untaught = sink_of([0.96] * 10, decisions_changed=[0] * 7 + [3] * 3)
+    learned = flown([0.95] * 10, decisions_changed=[0] * 10)
+    untaught = flown([0.96] * 10, decisions_changed=[0] * 7 + [3] * 3)
     match = hold_match(lambda _: learned, lambda _: untaught, practice(10), 0.55)
     assert (match.score, match.accepted) == (0.3, True)
     assert not hold_match(lambda _: untaught, lambda _: learned, practice(10), 0.55).accepted
+
+
+def test_games_are_paired_by_flight_in_any_order_and_one_that_never_began_is_lost():
+    ours, theirs = flown([0.9, 0.5, 0.7])[::-1], flown([0.8, 0.5, 0.6]).drop(index=0)
+    assert hold_match(lambda _: ours, lambda _: theirs, practice(3), 0.55) == Match(2, 1, 0, True, (3, 2))

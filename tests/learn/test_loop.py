@@ -8,6 +8,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,10 @@ import torch
 from models import checkpoint
 from models.serving import ModelServer
 from planner.learn import arena, practice
-from planner.learn.progress import Progress
+from planner.learn.checkpoint import Checkpoint, first_model
 from planner.policies.model import load_model, save_model
 from planner.results.training_log import TrainingLog
+from planner.settings import LearnSettings
 from tests.cli.harness import contents, one_crew, planner, refusal, succeed
 from tests.data.synthetic import write_dataset
 from tests.models.fake_gpu import fake_gpu
@@ -62,7 +64,7 @@ def run(begun, tmp_path):
 
 
 def progress_of(run):
-    return Progress.load(run / "checkpoint.pt")
+    return Checkpoint.load(run / "checkpoint.pt")
 
 
 def assert_same_optimiser(ours, theirs):
@@ -187,11 +189,17 @@ def test_a_nan_loss_is_one_clear_error_and_the_last_checkpoint_stays(begun, run,
 @pytest.mark.slow
 def test_with_data_and_no_model_it_clones_first(tmp_path, monkeypatch):
     write_dataset(tmp_path / "week", scenes=3)
-    monkeypatch.setattr("planner.learn.clone.trange", lambda *_, **__: range(5))  # of its thousands of steps
+    monkeypatch.setattr("planner.train.trange", lambda *_, **__: range(5))  # of its thousands of steps
     flags = ["--data", tmp_path / "week", "--iterations", 1, "--arena-games", 0]
     succeed(*ANY_MODEL, *flags, "--out", tmp_path / "run")
     card = load_model(tmp_path / "run" / "model.pt").card
     assert (card["data"], card["rounds_learned"]) == ("week", 1)
+
+
+def test_the_first_model_is_cloned_at_the_airport_that_is_flown(monkeypatch):
+    monkeypatch.setattr("planner.learn.checkpoint.clone", lambda training: training.airport)
+    settings = LearnSettings(out="unused", data="week", airport="field.toml")
+    assert first_model(settings, SimpleNamespace(network=None), None) == "field.toml"
 
 
 @pytest.mark.parametrize(

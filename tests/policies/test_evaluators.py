@@ -11,10 +11,10 @@ from planner.flight.airport import GOALS, KBTP
 from planner.flight.rulebook import explain
 from planner.flight.scenarios import paper_scenarios
 from planner.flight.signals import named_signals
-from planner.learn.clone import moving_tracks
 from planner.policies.network import NetworkPolicy, observed_tracks, path_logits
 from planner.policies.paper import PaperPolicy, cost_map_values, fit_cost_map, stl_heuristic
 from planner.search import SearchSettings, decide, softmax
+from planner.train import moving_tracks
 from tests.data.synthetic import samples, write_scene
 from tests.flight.flying import arrival, make_world
 

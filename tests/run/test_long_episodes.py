@@ -12,7 +12,7 @@ from planner.jobs import Job
 from planner.results.reader import read_table
 from planner.results.writer import RunWriter
 from planner.run.assembly import assemble
-from planner.run.dealer import ParquetSink, ProgressCounter
+from planner.run.dealer import ProgressCounter, store
 from planner.run.inputs import read_inputs
 from planner.settings import RunSettings
 from tests.results.runs import DESCRIPTION, snapshot
@@ -49,7 +49,7 @@ def flown(day):
 def stored(out, reports):
     with RunWriter(out, DESCRIPTION) as writer, writer.iteration(0) as tables:
         for piece in (piece for report in reports for piece in report.results):
-            ParquetSink(tables).add(piece)
+            store(piece, tables)
         tables.finish({})
     return out
 

@@ -11,10 +11,9 @@ from numpy.testing import assert_array_equal
 from models.serving import ModelServer
 from planner.flight import state as s
 from planner.flight.course import FlightCourse
-from planner.learn.arena import Returns
 from planner.learn.replay import Intake
 from planner.run.assembly import assemble
-from planner.run.dealer import ParquetSink
+from planner.run.dealer import store
 from planner.run.inputs import read_inputs
 from planner.run.runner import open_run
 from planner.search import SearchSettings
@@ -105,23 +104,23 @@ def test_a_tasks_rows_depend_on_their_own_episode_alone(user):
     )
 
 
-def test_what_a_sink_makes_of_pieces_does_not_depend_on_their_order(tmp_path):
+def test_what_is_made_of_pieces_does_not_depend_on_their_order(tmp_path):
     setup, predict, scenarios = assembled("piloted")
     setup = replace(setup, keep_played=True)
     pieces = [next(setup.play(scenarios[first : first + 2], predict, first)) for first in (0, 2)]
     made = []
     for name, order in (("forward", pieces), ("backward", pieces[::-1])):
-        returns, intake = Returns(), Intake(setup.task, capacity=1000)
+        intake = Intake(setup.task, capacity=1000)
         with (
             open_run(read_inputs(RunSettings(out=tmp_path / name, episodes=4)), "") as writer,
             writer.iteration(0) as tables,
         ):
             for piece in order:
-                for sink in (returns, intake, ParquetSink(tables)):
-                    sink.add(piece)
+                intake.add(piece)
+                store(piece, tables)
             tables.finish({})
         stored = pd.read_parquet(tmp_path / name / "episodes")["return"]
-        assert_array_equal(stored, returns.in_order())
+        assert_array_equal(stored, intake.episodes()["return"])
         made.append([stored, np.concatenate([examples.features for examples in intake.examples()])])
     for forward, backward in zip(*made, strict=True):
         assert_array_equal(forward, backward)

@@ -16,13 +16,22 @@ from planner.stl.idle import Idle
 from planner.task.user_code import UserClass, load_class
 
 DRAWN_EPISODES = 256
+"""How many are drawn for an iteration, unless the settings say."""
 BLOCK_EPISODES = 65_536
+"""How many are drawn at a time, which bounds the driver's memory."""
+SCENARIOS = "scenarios"
+"""The table in which a run stores its scenarios, if they do not follow from its seed."""
+LISTED = "listed"
+"""The column of that table that gives an episode's number in the list, by which its recording is found."""
 
 
 class Inputs(ABC):
+    """The checked contents of the files that a run names, and the scenarios that follow from them."""
+
     def __init__(self, settings: RunSettings, **classes: UserClass) -> None:
         """`classes` are the user's own, by the setting that names each."""
         self.settings, self.skipped = settings, pd.DataFrame()
+        self._recorded_settings = settings
         self.network = load_class(settings.network, "--network") if settings.network else None
         self._classes = classes | ({"network": self.network} if self.network else {})
 
@@ -43,12 +52,7 @@ class Inputs(ABC):
 
     @property
     def lists_episodes(self) -> bool:
-        """Whether each iteration has the same ones. If not, `draw` makes them."""
-        return False
-
-    @property
-    def needs_first_model(self) -> bool:
-        """Whether self-play must train one to start from, in place of the `starting_model`."""
+        """Whether every iteration flies the same list of episodes, and does not draw new ones."""
         return False
 
     @property
@@ -74,13 +78,9 @@ class Inputs(ABC):
         """Draw `count` episodes as an iteration does, but without seeds."""
         return self._scenarios(0, count, rng)
 
-    def practice(self, count: int, rng: np.random.Generator, model: AnyModel) -> pd.DataFrame:
-        """Scenarios for self-play and the arena."""
-        return seeded(self._practice(count, rng, model), rng)
-
     def description(self, model: str | None) -> dict[str, Any]:
         """All that the results depend on, for run.json."""
-        settings = plain(self.settings)
+        settings = plain(self._recorded_settings)
         del settings["out"], settings["resume"]
         code = {name: each.sources for name, each in self._classes.items()}
         common = {"settings": settings, "seed": self.settings.seed, "model": model}
@@ -92,7 +92,7 @@ class Inputs(ABC):
 
     @abstractmethod
     def starting_model(self) -> AnyModel:
-        """The one that the settings name, or else the one that needs no name."""
+        """The model that `--model` names, or else the default one for this task."""
 
     @abstractmethod
     def model(self, file: str | Path) -> AnyModel: ...
@@ -104,9 +104,6 @@ class Inputs(ABC):
     @abstractmethod
     def _scenarios(self, first: int, end: int, rng: np.random.Generator) -> pd.DataFrame:
         """The episodes at these positions of an iteration."""
-
-    @abstractmethod
-    def _practice(self, count: int, rng: np.random.Generator, model: Any) -> pd.DataFrame: ...
 
     @abstractmethod
     def _description(self) -> dict[str, Any]:

@@ -25,18 +25,18 @@ from planner.ownship.task import OwnshipTask
 from planner.run.inputs.common import seeded
 from planner.run.inputs.flights import FlightInputs
 from planner.settings import RiskSettings, RunSettings
-from planner.settings.fields import flag, plain
+from planner.settings.fields import flag
 from planner.settings.run import ENCOUNTERS, MOST_AIRCRAFT, PLANNED, PLANNER
 
 CYLINDERS = ("well_clear", "near_collision")
 OF_THEIR_OWN = {"circuit": circuit_scenarios, "crossing": crossing_scenarios}
 """The missions that are not picked from the run's scenarios."""
 DAYS = 32
-"""Flights are drawn from so many at a time, since each has one runway in use."""
+"""Flights are drawn from this many days at a time, because a day has only one runway in use."""
 SPARE = 32
 """Ownships are drawn beyond the need, since one that no traffic can meet is thrown back."""
 BLOCK_FLIGHTS = 3072
-"""So many are timed at once, which takes about a second. With their twins they fit into one job."""
+"""This many flights are put into encounters at once. With their twins they still fit into one job."""
 
 
 class EncounterInputs(FlightInputs):
@@ -50,7 +50,7 @@ class EncounterInputs(FlightInputs):
         flags = {each.name: getattr(study, each.name) for each in fields(RunSettings)}
         flags["scenarios"] = study.scenarios or ("dataset" if study.traffic == "replay" else "day")
         super().__init__(replace(RunSettings(**flags), aircraft=1, ignore_traffic=False), *stored)
-        self._study = study
+        self._study = self._recorded_settings = study
         self._cylinders = {name: read_cylinder(getattr(study, name), flag(name)) for name in CYLINDERS}
         logic = None if study.ownship in (PLANNER, PLANNED) else load_logic(study.ownship)
         self._classes |= {"ownship": logic} if logic else {}
@@ -86,9 +86,7 @@ class EncounterInputs(FlightInputs):
         first = 0
         while first < self.episodes:
             ownships = self._ready(self._ownships(min(size, self.episodes - first + SPARE), rng), 0, rng)
-            block = encounters.around(
-                ownships, lambda count: self._ready(self._draw(count, rng), 1, rng), rng
-            )
+            block = encounters.around(ownships, lambda n: self._ready(self._draw(n, rng), 1, rng), rng)
             if block.empty:
                 others = f"{study.aircraft - 1} other aircraft"
                 raise InputError(f"among the scenarios of {self._source}, no ownship can meet {others}")
@@ -97,38 +95,28 @@ class EncounterInputs(FlightInputs):
             first = int(block["episode"].max()) + 1
 
     def task(self, flying: FlightTask) -> OwnshipTask:
-        """A delay would take a second flight to tell, and the study's other side tells it better."""
+        """The study's task. It measures no delays, as a comparison of its two sides shows them."""
         shared = vars(replace(flying, times_delays=False))
         return OwnshipTask(**shared, equipment=self._equipment, cylinders=self._cylinders)
 
     def check_flyable(self, dynamics: Dynamics) -> None:
         if not dynamics.touches_down:
-            raise InputError(
-                f"planner risk needs a model of piloted aircraft, and {self.settings.model} is none"
-            )
+            model = self.settings.model
+            raise InputError(f"planner risk needs a model of piloted aircraft, and {model} is none")
         super().check_flyable(dynamics)
 
-    def description(self, model: str | None) -> dict[str, Any]:
-        record, flags = super().description(model), plain(self._study)
-        del flags["out"], flags["resume"]
-        study = {"sensor": asdict(self._equipment.sensor), "cylinders": self._cylinders}
-        return record | {
-            "settings": flags,
-            "inputs": record["inputs"] | study | {"timed": not self._as_listed},
-        }
+    def _description(self) -> dict[str, Any]:
+        record = super()._description()
+        record["inputs"] |= {"sensor": asdict(self._equipment.sensor), "cylinders": self._cylinders}
+        record["inputs"]["timed"] = not self._as_listed
+        return record
 
     def _draw(self, count: int, rng: np.random.Generator) -> pd.DataFrame:
-        """Of days, only the mix of arrivals, departures and circuits is taken, and not the times."""
-        if not self._days:
+        """Draw lone flights. Days give only their mix of arrivals, departures and circuits, not times."""
+        if not (mix := self._mix):
             return super()._draw(count, rng)
-        mix, recorded = self._days.mix, self.settings.wind == "recorded"
-        winds = [
-            mix.winds[rng.integers(len(mix.winds))] if recorded else self._wind or (0.0, 0.0)
-            for _ in range(DAYS)
-        ]
-        days = pd.concat(
-            day_scenarios(mix, 1, count // DAYS + DAYS, wind, rng, self.airport) for wind in winds
-        )
+        winds, rate = [self._days_wind(mix, rng) for _ in range(DAYS)], count // DAYS + DAYS
+        days = pd.concat(day_scenarios(mix, 1, rate, wind, rng, self.airport) for wind in winds)
         return days.drop(columns="day").iloc[rng.permutation(len(days))[:count]].assign(t=0)
 
     def _seated(self, scenarios: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,18 @@ import pandas as pd
 from planner.airports import airport_record, with_terrain
 from planner.data.dataset import choose_airport, load_dataset
 from planner.data.flights import find_flights
-from planner.data.population import recorded_population
+from planner.data.population import count_mix, recorded_population
 from planner.data.starts import recorded_scenarios
 from planner.errors import InputError, did_you_mean
 from planner.flight.airport import Airport
 from planner.flight.costs import COSTS
 from planner.flight.crowds import crowd
+from planner.flight.day import day_scenarios, flights_a_day, peopled
 from planner.flight.dynamics import Dynamics
 from planner.flight.idle import idle_rules
 from planner.flight.mix import Mix
 from planner.flight.piloted.types import DEFAULT, MIXED, AircraftType, TypeChoice, choose_types
 from planner.flight.population import PLANNED, SHIPPED, Population, read_population
-from planner.flight.practice import practice_crowds, practice_days, practice_scenarios
 from planner.flight.rulebook import Rulebook, read_rulebook
 from planner.flight.scenario_file import STRONGEST_WIND, read_scenarios
 from planner.flight.scenarios import (
@@ -38,22 +38,24 @@ from planner.flight.scenarios import (
     random_scenarios,
 )
 from planner.flight.vocabulary import stored_legs
-from planner.policies.model import Model, load_model, shipped_model
+from planner.policies.model import Model, blaming, load_model, shipped_model
 from planner.results.layout import RUN_FILE, read_run_file
 from planner.results.location import locate
-from planner.run.inputs.common import DRAWN_EPISODES, Inputs, seeded
-from planner.run.inputs.days import Days, learned_mix, recorded_mix
-from planner.settings import RunSettings
+from planner.run.inputs.common import DRAWN_EPISODES, Inputs
+from planner.settings.run import DAY_HOURS, DAY_RATE, RunSettings
 from planner.simulator import simulator_for
 from planner.stl import Formula
 from planner.stl.idle import Idle
 from planner.task.scenarios import repeat_to
 
 DRAWN = {"paper": paper_scenarios, "random": random_scenarios, "circuits": circuit_scenarios}
-DAY_SHARE = 0.25
+MOST_DAY_FLIGHTS = 10_000
+"""The most flights in one day. One worker flies a day, and after a kill flies it again from its start."""
 
 
 class FlightInputs(Inputs):
+    """Its scenarios are days of traffic, a list from a file or from recorded flights, or drawn one by one."""
+
     def __init__(
         self,
         settings: RunSettings,
@@ -63,7 +65,7 @@ class FlightInputs(Inputs):
         mix: Mix | None = None,
         population: Population | None = None,
     ) -> None:
-        """The other arguments stand in for the files that the settings name."""
+        """A replay passes the other arguments, in place of the files that the settings name."""
         super().__init__(settings)
         airport = airport or choose_airport(settings.airport, settings.data)
         self.airport = airport if airport.terrain else with_terrain(airport, settings.terrain)
@@ -74,10 +76,12 @@ class FlightInputs(Inputs):
         self._wind = _steady_wind(settings.wind)
         self._simulator = settings.simulator and simulator_for(self.types)
         self._check_recorded_flags()
-        self._days = self._read_days(mix)
-        if settings.data and not (self._recorded or self._days):
+        self._hours, self._rate = settings.hours or DAY_HOURS, settings.rate or DAY_RATE
+        self._mix = self._read_mix(mix)
+        """The kinds of flight that a day holds. It is None unless the scenarios are days."""
+        if settings.data and not (self._recorded or self._mix):
             load_dataset(settings.data, self.airport)  # so that a wrong path never passes in silence
-        drawn = self._days or (self._source in DRAWN and not self._recorded)
+        drawn = self._mix or (self._source in DRAWN and not self._recorded)
         self._listed = None if drawn else self._read_scenarios()
         named = FILE_SEPARATOR.join(self._stated("rules")).split(FILE_SEPARATOR)
         self.rulebook = rulebook or read_rulebook(
@@ -95,11 +99,11 @@ class FlightInputs(Inputs):
     @property
     def episodes(self) -> int:
         listed = None if self._listed is None else self._listed["episode"].nunique()
-        return self.settings.episodes or listed or (1 if self._days else DRAWN_EPISODES)
+        return self.settings.episodes or listed or (1 if self._mix else DRAWN_EPISODES)
 
     @property
     def flights_each(self) -> int | None:
-        return self._days.flights if self._days else None
+        return flights_a_day(self._hours, self._rate) if self._mix else None
 
     @property
     def watched(self) -> Mapping[str, Formula]:
@@ -109,16 +113,10 @@ class FlightInputs(Inputs):
     def lists_episodes(self) -> bool:
         return self._listed is not None and self.settings.aircraft == 1
 
-    @property
-    def needs_first_model(self) -> bool:
-        return not self.settings.model and bool(self.settings.data or self.network)
-
     def idle_rules(self) -> dict[str, Idle]:
         settings = self.settings
-        count = (
-            self.episodes if self.lists_episodes else 1 if self._days else DRAWN_EPISODES // settings.aircraft
-        )
-        scenarios = self.draw(max(count, 1), np.random.default_rng(0))
+        count = 1 if self._mix else DRAWN_EPISODES // settings.aircraft
+        scenarios = self.draw(self.episodes if self.lists_episodes else count, np.random.default_rng(0))
         fastest = max(each.top for each in self._types_flown(scenarios))
         calm = not (settings.gust or settings.simulator)
         alone = scenarios["episode"].is_unique and settings.traffic != "replay"
@@ -162,33 +160,6 @@ class FlightInputs(Inputs):
             block["simulator"] = self.settings.simulator
         return block
 
-    def _practice(self, count: int, rng: np.random.Generator, model: Model) -> pd.DataFrame:
-        most, lands = self.settings.aircraft, model.dynamics().touches_down
-        if most == 1:
-            return self._in_gusts(practice_scenarios(count, rng, self.airport, lands))
-        return self._in_gusts(practice_crowds(count, most, rng, self.airport, lands))
-
-    def practice_rounds(
-        self, rounds: int, count: int, rng: np.random.Generator, model: Model
-    ) -> Iterator[list[pd.DataFrame]]:
-        """About `count` flights in all. With `--aircraft`, some fly in days, if the model can."""
-        in_days = int(DAY_SHARE * count) * (self.settings.aircraft > 1 and model.dynamics().touches_down)
-        kinds = [self.practice(count - in_days, rng, model).drop(columns="gust", errors="ignore")]
-        if in_days:
-            mix = learned_mix(model, str(self.settings.model))
-            kinds.append(seeded(practice_days(in_days, mix, rng, self.airport), rng))
-        for number in range(rounds):
-            tables = [each[each["episode"] % rounds == number] for each in kinds]
-            # Every other one is calm, so that calm air is practised too.
-            yield [
-                self._in_gusts(each) if (number + kind) % 2 else each
-                for kind, each in enumerate(tables)
-                if len(each)
-            ]
-
-    def _in_gusts(self, scenarios: pd.DataFrame) -> pd.DataFrame:
-        return scenarios.assign(gust=self.settings.gust) if self.settings.gust else scenarios
-
     def _description(self) -> dict[str, Any]:
         listed = None if self._listed is None else hashlib.sha256(self._listed.to_csv().encode()).hexdigest()
         return {
@@ -200,7 +171,7 @@ class FlightInputs(Inputs):
                 "scenarios_sha256": listed,
                 "own_type": self.types.record(),
                 **({"simulator": self._simulator} if self._simulator else {}),
-                **({"mix": self._days.mix.record()} if self._days else {}),
+                **({"mix": self._mix.record()} if self._mix else {}),
                 **({} if self._population.is_planned else {"population": self._population.record()}),
             },
         }
@@ -212,19 +183,17 @@ class FlightInputs(Inputs):
             for each in self._types_flown(listed):
                 each.check_fits(self.airport)
             return
-        circuits = self._source == "circuits" or (
-            listed is not None and (listed["start"] == listed["goal"]).any()
-        )
+        lists_circuits = listed is not None and (listed["start"] == listed["goal"]).any()
         asked = {
             "--type": settings.type or any(self._stated("type")),
             "--simulator": settings.simulator,
             "--typical-pilot": settings.typical_pilot,
-            "a circuit": circuits,
+            "a circuit": self._source == "circuits" or lists_circuits,
             "--population": not self._population.is_planned,
             **{f"the column {name}": self._stated(name) for name in CHOICES if name != "type"},
-            "--scenarios day": self._days,
+            "--scenarios day": self._mix,
         }
-        for what in filter(asked.get, asked):
+        if what := next(filter(asked.get, asked), None):
             raise InputError(
                 f"{what} needs a model of piloted aircraft, and {settings.model} flies primitives"
             )
@@ -243,12 +212,13 @@ class FlightInputs(Inputs):
         return set() if self._listed is None else set(self._listed.get(column, ()))
 
     def _seated(self, scenarios: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        """Give each flight a group of the population, and so its aircraft type and its way of flying."""
         return self._population.seat(scenarios, self.types, rng, self.airport, drawn=self._listed is None)
 
     def _block(self, first: int, end: int, rng: np.random.Generator) -> pd.DataFrame:
-        if self._days:
-            wind = None if self.settings.wind == "recorded" else self._wind or (0.0, 0.0)
-            return self._days.draw(range(first, end), wind, rng, self.airport)
+        if self._mix:
+            days = (self._day(self._mix, rng).assign(episode=number) for number in range(first, end))
+            return pd.concat(days, ignore_index=True)
         aircraft, draw = self.settings.aircraft, self._draw
         if self._listed is not None and aircraft == 1:
             return self._seated(repeat_to(self._listed, self.episodes, slice(first, end)), rng)
@@ -256,27 +226,36 @@ class FlightInputs(Inputs):
         return block.assign(episode=block["episode"] + first)
 
     def _draw(self, count: int, rng: np.random.Generator) -> pd.DataFrame:
+        """Draw `count` lone flights, from the list if there is one."""
         if self._listed is None:
             wind_x, _ = self._wind or (0.0, 0.0)
-            return self._seated(
-                into_wind(DRAWN[self._source](count, rng, self.airport), wind_x, self.airport), rng
-            )
-        return self._seated(
-            self._listed.iloc[rng.integers(len(self._listed), size=count)].reset_index(drop=True), rng
-        )
+            flights = into_wind(DRAWN[self._source](count, rng, self.airport), wind_x, self.airport)
+        else:
+            flights = self._listed.iloc[rng.integers(len(self._listed), size=count)].reset_index(drop=True)
+        return self._seated(flights, rng)
+
+    def _day(self, mix: Mix, rng: np.random.Generator) -> pd.DataFrame:
+        day = day_scenarios(mix, self._hours, self._rate, self._days_wind(mix, rng), rng, self.airport)
+        return peopled(day, self._population, self.types, self._hours, rng, self.airport)
+
+    def _days_wind(self, mix: Mix, rng: np.random.Generator) -> tuple[float, float]:
+        if self.settings.wind == "recorded":
+            return mix.winds[rng.integers(len(mix.winds))]
+        return self._wind or (0.0, 0.0)
 
     def _check_recorded_flags(self) -> None:
         settings = self.settings
-        for flag, word, value in (
-            ("--wind", "recorded", settings.wind),
-            ("--traffic", "replay", settings.traffic),
+        for flag, asked, possible in (
+            ("--wind recorded", settings.wind == "recorded", self._recorded or self._source == "day"),
+            ("--traffic replay", settings.traffic == "replay", self._recorded),
         ):
-            if value == word and not (self._recorded or (word, self._source) == ("recorded", "day")):
-                raise InputError(f"{flag} {word} needs --data and its recorded starts, not {self._source}")
-            if value == word and settings.aircraft > 1:
-                raise InputError(f"{flag} {word} belongs to one recorded pilot, so --aircraft must be 1")
+            if asked and not possible:
+                raise InputError(f"{flag} needs --data and its recorded starts, not {self._source}")
+            if asked and settings.aircraft > 1:
+                raise InputError(f"{flag} belongs to one recorded pilot, so --aircraft must be 1")
 
-    def _read_days(self, mix: Mix | None) -> Days | None:
+    def _read_mix(self, stored: Mix | None) -> Mix | None:
+        """Check the flags of a day, and take its mix from the data, or else from the model."""
         settings = self.settings
         if self._source != "day":
             if settings.hours or settings.rate:
@@ -284,16 +263,17 @@ class FlightInputs(Inputs):
             return None
         if settings.aircraft > 1:
             raise InputError("--aircraft does not go with --scenarios day; --rate says how busy it is")
-        if not mix and settings.data:
-            mix = recorded_mix(settings, self.airport)
-        return Days.of(
-            settings,
-            mix or learned_mix(self.starting_model(), str(settings.model)),
-            self._population,
-            self.types,
-        )
+        if (count := flights_a_day(self._hours, self._rate)) > MOST_DAY_FLIGHTS:
+            asked = f"--hours {self._hours:g} at --rate {self._rate:g} is {count:,} flights"
+            raise InputError(f"{asked}, and a day holds {MOST_DAY_FLIGHTS:,}; fly more days with --episodes")
+        if stored or not settings.data:
+            return stored or learned_mix(self.starting_model(), str(settings.model))
+        if not (flights := find_flights(load_dataset(settings.data, self.airport).scenes, self.airport)):
+            raise InputError(f"{settings.data}: no flight in it uses the runway, so it gives a day no mix")
+        return count_mix(flights)
 
     def _check_room(self) -> None:
+        """Draw a few episodes, so that starts which leave no room for `--aircraft` are refused at once."""
         if self._listed is not None and self._listed["episode"].duplicated().any():
             raise InputError(f"{self._source}: its episodes already have several aircraft; drop --aircraft")
         self._block(0, min(self.episodes, DRAWN_EPISODES), np.random.default_rng(0))
@@ -325,6 +305,12 @@ class FlightInputs(Inputs):
         print(f"{lack}, so the scenarios are random.", file=sys.stderr)
         self._source = "random"
         return None
+
+
+def learned_mix(model: Model, name: str) -> Mix:
+    """The mix of the model's training data. A model from before cards held one gets the shipped model's."""
+    with blaming(name):
+        return Mix.from_record(model.card.get("mix") or load_model().card["mix"])
 
 
 def _chosen_population(settings: RunSettings, airport: Airport) -> Population:

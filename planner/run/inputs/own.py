@@ -82,9 +82,6 @@ class OwnInputs(Inputs):
         with self.code.blamed("starts"):
             return draw_scenarios(self.world.problem, end - first, rng).assign(episode=np.arange(first, end))
 
-    def _practice(self, count: int, rng: np.random.Generator, model: OwnModel) -> pd.DataFrame:
-        return self._scenarios(0, count, rng)
-
     def _description(self) -> dict[str, Any]:
         mechanics, space = self.world.mechanics, self.world.mechanics.space
         bounds = {"low": space.low.tolist(), "high": space.high.tolist(), "continuous": space.is_continuous}
