@@ -14,6 +14,7 @@ Range = tuple[NDArray, NDArray]
 """The least and the most at each sample, each (T,)."""
 
 _RISING = {Op.ADD: np.add, Op.MIN: np.minimum, Op.MAX: np.maximum, Op.AND: np.minimum, Op.OR: np.maximum}
+_NEVER_NAN = {Op.NUMBER, Op.NEGATE, Op.NOT, Op.MIN, Op.MAX, Op.AND, Op.OR}
 
 
 def ceiling(
@@ -76,7 +77,9 @@ def _compared(formula: Formula, signal: str) -> set[float]:
 
 def _range(formula: Formula, ranges: Mapping[str, Range]) -> Range:
     low, high = _raw_range(formula, [_range(operand, ranges) for operand in formula.operands], ranges)
-    return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+    if formula.op in _NEVER_NAN:
+        return low, high
+    return np.fmax(low, -np.inf), np.fmin(high, np.inf)  # NaN becomes no bound
 
 
 def _raw_range(formula: Formula, operands: list[Range], ranges: Mapping[str, Range]) -> Range:
