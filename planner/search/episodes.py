@@ -16,7 +16,7 @@ REFILL_AT = 0.25
 
 A first decision has nothing to reuse, so it takes many rounds, however few episodes are making theirs.
 """
-MOST_STATE_BYTES = 2**27  # in one batch, which bounds its memory whatever the simulations and the states
+MOST_STATE_BYTES = 2**28  # in one batch, which bounds its memory whatever the simulations and the states
 _LEAST_STATE_BYTES = 256  # a node has statistics and priors too, however small its state
 
 

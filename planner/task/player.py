@@ -66,7 +66,8 @@ class Player:
         given = course, foresight, self.search, seeds, self.watch
         plans = self.guidance and self.search.simulations
         agent = self._planning_agent(environment, *given, self.planner) if plans else _Improviser(*given)
-        slots = max(least_slots, min(most_slots, fitting_slots(environment, self.search.simulations)))
+        nodes = 0 if plans else self.search.simulations  # a planner keeps no tree between its requests
+        slots = max(least_slots, min(most_slots, fitting_slots(environment, nodes)))
         is_foreseen = type(environment) is Foreseen and self.planner is Planner and not self.watch
         if is_foreseen and isinstance(agent, PlanningAgent):  # then the plans need not be played again
             starts, rows = environment.starts, np.arange(len(environment.starts))

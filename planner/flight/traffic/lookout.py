@@ -50,6 +50,8 @@ class TrafficPicture(NamedTuple):
     """(seen, S)"""
     others: NDArray
     """As in a `Forecast`."""
+    blips: NDArray
+    """(seen, BLIP): those of the shadows."""
 
 
 @dataclass(frozen=True)
@@ -80,28 +82,31 @@ class Lookout:
         shadows = self._shadows(seen.pasts, beside)
         owns, blips = blips_of(states, self.pilots.runway_km, dynamics), self._blips(shadows)
         look(states, owns, others, blips[:, np.newaxis], np.zeros(len(states), int))
-        return TrafficPicture(seen, shadows, others)
+        return TrafficPicture(seen, shadows, others, blips)
 
     def forecast(self, picture: TrafficPicture, seats: NDArray, policy: Evaluate | None) -> Forecast:
         """For the flights in these `seats`. The aircraft in other skies are left out of it.
 
         Without a `policy` that flies our `pilots`, the others are expected to give way to nobody.
         """
-        seen, shadows, others = picture
+        seen, shadows, others, _ = picture
         rows = np.flatnonzero(np.isin(seen.episodes, seen.own_episodes[seats[seats > 0] - 1]))
         paths = np.zeros((len(shadows), len(FUTURES), HORIZON_S + 1, 3), np.float32)
         paths[rows] = np.nan
         paths[rows, :, 0] = seen.pasts[rows, -1:]
-        blips, landings = self._fly_together(
+        blips, landings, gives_way = self._fly_together(
             picture, rows, None if self.recorded else policy, paths[:, EXPECTED]
         )
 
         # One that has just taken off is expected to leave, so its other future is to fly a circuit.
-        unyielding = shadows[rows]
-        unyielding[unyielding[:, c.LEG] <= Leg.UPWIND, s.ARRIVING] = 1
-        scripts = np.zeros((len(rows), HORIZON_S // BLIP_S), int)
+        may_stay = (shadows[rows, c.LEG] <= Leg.UPWIND) & (shadows[rows, s.ARRIVING] == 0)
+        differs = may_stay | gives_way[rows]
+        paths[rows[~differs], UNYIELDING] = paths[rows[~differs], EXPECTED]
+        unyielding = shadows[rows[differs]]
+        unyielding[may_stay[differs], s.ARRIVING] = 1
+        scripts = np.zeros((len(unyielding), HORIZON_S // BLIP_S), int)
         positions, _, counts = self.pilots.fly(unyielding, scripts).stretch
-        _note(positions, counts, rows, paths[:, UNYIELDING, 1:])
+        _note(positions, counts, rows[differs], paths[:, UNYIELDING, 1:])
         _go_on(shadows, rows, paths)
 
         allowances = np.tile((RECORDED_DOUBT if self.recorded else DOUBT) * _AHEAD, (len(FUTURES), 1))
@@ -122,8 +127,12 @@ class Lookout:
 
     def _fly_together(
         self, picture: TrafficPicture, rows: NDArray, policy: Evaluate | None, paths: NDArray
-    ) -> tuple[NDArray, NDArray]:
-        """Fill in these `rows` of the expected `paths` (seen, T, 3). Returns blips and landings."""
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        """Fill in these `rows` of the expected `paths` (seen, T, 3).
+
+        Returns the blips and the landings of a `Forecast`, and whether each aircraft gives way at all (seen,).
+        """
+        gives_way = np.zeros(len(paths), bool)
         states, landings = picture.shadows[rows], np.full(len(paths), np.inf)
         blips = np.full((len(paths), HORIZON_S // BLIP_S + 1, len(BLIP)), np.nan, np.float32)
         others = _in_sight(
@@ -131,13 +140,14 @@ class Lookout:
         )
         states[:, s.SEAT] = np.arange(len(rows)) + 1
         for moment, second in enumerate(range(0, HORIZON_S + 1, BLIP_S)):
-            blips[rows, moment] = owns = self._blips(states)
+            blips[rows, moment] = owns = self._blips(states) if moment else picture.blips[rows]
             if second == HORIZON_S or not len(rows):
                 break
             actions = np.zeros(len(rows), int)
             if policy:
                 look(states, owns, others, blips, np.full(len(rows), moment))
                 actions = policy(states)[0][:, : len(self.pilots)].argmax(axis=1)
+                gives_way[rows] |= actions > 0
             stretch, outcomes, states = self.pilots.fly(states, actions)
             _note(stretch.positions, stretch.counts, rows, paths[:, second + 1 :])
             advance(states, *stretch)
@@ -146,7 +156,7 @@ class Lookout:
                 landed = (outcomes == s.Outcome.REACHED) | (outcomes == s.Outcome.GROUND)
                 landings[rows[landed]] = second + stretch.counts[landed]
                 states, rows = states[outcomes == 0], rows[outcomes == 0]
-        return blips, landings
+        return blips, landings, gives_way
 
     def _blips(self, shadows: NDArray) -> NDArray:
         return blips_of(shadows, self.pilots.runway_km, self.pilots)

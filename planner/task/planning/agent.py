@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import compress, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +45,15 @@ class _Progress:
     moves: int = 0
     """Those of the planner's plan that have been made."""
     overrides: list[Override] = field(default_factory=list)
+    renewed_at: float = 0
+    """The move at which too little is left of the plan."""
+    is_untroubled: bool = False
+    """Whether the plan is the policy's own, and has no broken rule or risk that news could make worse."""
+
+    def begin_plan(self) -> None:
+        plan = self.planner.plan
+        self.moves, self.renewed_at = 0, min(len(plan.actions), plan.horizon / 2)
+        self.is_untroubled = not (plan.penalty or plan.risk > TOLERATED or plan.departs)
 
 
 class PlanningAgent:
@@ -141,26 +150,24 @@ class PlanningAgent:
 
     def _outdated(self, turn: Turn) -> Turn:
         """Those of the `turn` that have no plan, are running out of it, or have news that may spoil it."""
-        holds = np.zeros(len(turn.rows), bool)
-        with_news, planned, actions = [], [], []
-        for index, row in enumerate(turn.rows.tolist()):
-            if not (progress := self._progress.get(row)):
-                continue
-            plan, move = progress.planner.plan, progress.moves
-            if move >= min(len(plan.actions), plan.horizon / 2):
-                continue
-            holds[index] = plan.states[move].tobytes() == turn.states[index].tobytes()
-            if not (holds[index] or plan.penalty or plan.risk > TOLERATED or plan.departs):
-                with_news.append(index)
-                planned.append(plan.states[move])
-                actions.append(plan.actions[move])
-        if with_news and (quiet := self._course.is_quiet(np.array(planned), turn.states[with_news])).any():
-            # The policy has seen the news too, and must still choose what was planned.
-            indices = np.array(with_news)[quiet]
-            outlook = Outlook(self._course, *self._foresight(turn._replace(seen=None)))
-            holds[indices] = (
-                outlook.preferences(turn.states[indices]).argmax(axis=1) == np.array(actions)[quiet]
-            )
+        holds, under_way = np.zeros(len(turn.rows), bool), map(self._progress.get, turn.rows.tolist())
+        planning = {
+            index: each for index, each in enumerate(under_way) if each and each.moves < each.renewed_at
+        }
+        if planning:
+            indices, states = np.array(list(planning)), turn.states[list(planning)]
+            planned = np.array([each.planner.plan.states[each.moves] for each in planning.values()])
+            holds[indices] = foreseen = _same_bits(planned, states)
+            quiet = ~foreseen & [each.is_untroubled for each in planning.values()]
+            if quiet.any():
+                quiet &= self._course.is_quiet(planned, states)
+            if quiet.any():
+                # The policy has seen the news too, and must still choose what was planned.
+                actions = [
+                    each.planner.plan.actions[each.moves] for each in compress(planning.values(), quiet)
+                ]
+                outlook = Outlook(self._course, *self._foresight(turn._replace(seen=None)))
+                holds[indices[quiet]] = outlook.preferences(states[quiet]).argmax(axis=1) == actions
         return Turn(turn.rows[~holds], turn.states[~holds], turn.moves[~holds], turn.seen)
 
     def _plan_again(self, turn: Turn, outlook: Outlook) -> None:
@@ -168,10 +175,17 @@ class PlanningAgent:
         for row, state in zip(turn.rows.tolist(), turn.states, strict=True):
             if progress := self._progress.get(row):
                 plan = progress.planner.plan
-                progress.planner.plan, progress.moves = plan.after(min(progress.moves, len(plan.actions))), 0
+                progress.planner.plan = plan.after(min(progress.moves, len(plan.actions)))
                 reasonings.append(progress.planner.revise(state))
             else:
                 planner = self._planner(self._course, int(self._seeds[row]), self._effort)
                 self._progress[row] = _Progress(planner)
                 reasonings.append(planner.begin(state))
         serve(outlook, reasonings)
+        for row in turn.rows.tolist():
+            self._progress[row].begin_plan()
+
+
+def _same_bits(states: NDArray, others: NDArray) -> NDArray[np.bool_]:
+    """(batch,): which rows of two batches of states are equal, with NaN equal to itself."""
+    return (states.view(np.uint8) == others.view(np.uint8)).all(axis=1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -166,12 +165,16 @@ def roll_out(outlook: Outlook, requests: Sequence[Rollout]) -> list[Plan]:
     starts, rules = np.array([request.start for request in requests]), outlook.course.rules
     horizons = np.array([request.horizon for request in requests])
     rollout = RolloutBatch(outlook, starts, padded([request.script for request in requests]), horizons)
-    rows, blank = np.arange(len(starts)), np.zeros(len(starts), int)
-    log = zip(Move(rows, starts, *[blank] * 5), *rollout.moves(), strict=True)
-    owners, *columns = map(np.concatenate, log)
-    order, ends = owners.argsort(kind="stable"), np.bincount(owners).cumsum().tolist()
-    states, *by_move = (column[order] for column in columns)
-    spans = [slice(first + 1, end) for first, end in pairwise([0, *ends])]
+    moves = [Move(np.arange(len(starts)), starts, *[np.zeros(len(starts), int)] * 5), *rollout.moves()]
+    # Each plan's moves are laid side by side, after a blank one that holds its start.
+    ends = np.bincount(np.concatenate([move.rows for move in moves])).cumsum()
+    firsts, states = np.append(0, ends[:-1]), np.empty((ends[-1], starts.shape[1]), starts.dtype)
+    places = [firsts[move.rows] + number for number, move in enumerate(moves)]
+    for move, place in zip(moves, places, strict=True):
+        states[place] = move.states
+    order = np.concatenate(places).argsort()
+    by_move = [np.concatenate(column)[order] for column in list(zip(*moves, strict=True))[2:]]
+    spans = list(map(slice, (firsts + 1).tolist(), ends.tolist()))
     margins, distances = rollout.ending()
     broken = ((margins < 0) @ penalties(rules)).tolist()
     risks = (rollout.risks - outlook.course.risk(starts)).tolist()

@@ -7,7 +7,7 @@ it were alone, while `serve` answers the requests of all episodes in batches.
 import math
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Sequence
-from itertools import compress
+from itertools import compress, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -42,7 +42,8 @@ TOLERATED, ALARMING = 0.12, 0.25
 """A risk below the first is not worth a search. One above the second is searched again at every move."""
 
 Result = TypeVar("Result")
-Reasoning = Generator[Rollout | FrontierSweep | Variation, Any, Result]
+Reasoning = Generator[Rollout | list[Rollout] | FrontierSweep | Variation, Any, Result]
+"""It yields a request and is sent the plan for it; or yields a list of rollouts, and is sent a list."""
 _SERVERS: dict[type, Callable] = {Rollout: roll_out, Variation: vary, FrontierSweep: sweep}
 
 
@@ -96,11 +97,12 @@ class Planner:
         # What was done for a rule may matter until the end.
         is_far_sighted = self._has_mended or (old.penalty and self._breaks_lasting_rule(old))
         horizon = math.inf if is_far_sighted else self._course.horizon
-        self.plan = plan = yield from self._rolled_out(state, old.script, horizon)
-        if old.departs:  # the trouble may have passed
-            alone = yield from self._rolled_out(state, NO_SCRIPT, horizon)
-            as_lawful = alone.penalty <= plan.penalty and alone.thinness <= max(plan.thinness, CHEAP)
-            self.plan = alone if as_lawful and alone.risk <= max(plan.risk, TOLERATED) else plan
+        scripts = [old.script, NO_SCRIPT] if old.departs else [old.script]
+        plans = yield from self._each_rolled_out(state, scripts, horizon)
+        # If the trouble has passed, the policy is left alone again.
+        plan, alone = plans[0], plans[-1]
+        as_lawful = alone.penalty <= plan.penalty and alone.thinness <= max(plan.thinness, CHEAP)
+        self.plan = alone if as_lawful and alone.risk <= max(plan.risk, TOLERATED) else plan
         yield from self._lessen_risk()
         if self.plan.penalty:
             yield from self._mend(spoilt=self.plan.broken & ~old.broken)
@@ -246,9 +248,18 @@ class Planner:
         return FrontierSweep(start, seed, self._scaled(width), 0.0, weights, pulls, bound, branches=BRANCHES)
 
     def _rolled_out(self, start: NDArray, script: NDArray, horizon: float = math.inf) -> Reasoning[Plan]:
-        self.simulations += 1
-        plan = yield Rollout(start, script, horizon)
-        return plan if plan.rest < DOUBTFUL else (yield Rollout(start, script))
+        return (yield from self._each_rolled_out(start, [script], horizon))[0]
+
+    def _each_rolled_out(
+        self, start: NDArray, scripts: list[NDArray], horizon: float
+    ) -> Reasoning[list[Plan]]:
+        """A plan for each script. Where the policy doubts how one would end, it is played to the end."""
+        self.simulations += len(scripts)
+        plans = yield [Rollout(start, script, horizon) for script in scripts]
+        for index, script in enumerate(scripts):
+            if not plans[index].rest < DOUBTFUL:
+                plans[index] = yield Rollout(start, script)
+        return plans
 
     def _variation(self, plan: Plan, worths: NDArray, count: int, lessens_risk: bool = False) -> Variation:
         self.simulations += self._scaled(count)
@@ -263,16 +274,27 @@ class Planner:
 
 
 def serve(outlook: Outlook, reasonings: Iterable[Reasoning[None]]) -> None:
-    """Take each of `reasonings` to its end."""
-    answers: dict[Reasoning[None], Plan | None] = dict.fromkeys(reasonings)
-    while answers:
-        asked: dict[type, dict[Reasoning[None], Any]] = defaultdict(dict)
+    """Take each of `reasonings` to its end, and answer their requests in batches.
+
+    A small batch costs nearly as much as a large one. So the commonest kind of request is served first, while
+    the others wait for company. No answer depends on its batch, so the order changes no plan.
+    """
+    waiting: dict[type, dict[Reasoning[None], Any]] = defaultdict(dict)
+    answers: dict[Reasoning[None], Any] = dict.fromkeys(reasonings)
+    while True:
         for reasoning, answer in answers.items():
             try:
                 request = reasoning.send(answer)
             except StopIteration:
                 continue
-            asked[type(request)][reasoning] = request
-        answers = {}
-        for kind, requests in asked.items():
-            answers.update(zip(requests, _SERVERS[kind](outlook, list(requests.values())), strict=True))
+            waiting[Rollout if isinstance(request, list) else type(request)][reasoning] = request
+        if not waiting:
+            return
+        kind = max(waiting, key=lambda each: len(waiting[each]))
+        requests = waiting.pop(kind)
+        batch = [each for one in requests.values() for each in (one if isinstance(one, list) else [one])]
+        plans = iter(_SERVERS[kind](outlook, batch))
+        answers = {
+            reasoning: list(islice(plans, len(request))) if isinstance(request, list) else next(plans)
+            for reasoning, request in requests.items()
+        }
