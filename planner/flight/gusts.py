@@ -65,7 +65,7 @@ class Gusts:
 
 def drift_of(gusts: NDArray) -> NDArray:
     """How far `gusts` (batch, seconds, 2) have carried an aircraft by the end of each second, in km."""
-    return np.cumsum(gusts, axis=1, dtype=float) / 1000
+    return np.ascontiguousarray(gusts, float).cumsum(axis=1) / 1000
 
 
 @cache

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from planner.flight import state as s
+from planner.flight.neighbours import traffic_among
 from planner.flight.rulebook import Rulebook
 from planner.flight.separation import FAR_APART, Closeness, Track
-from planner.flight.signals import named_signals
+from planner.flight.signals import AIR_SIGNALS, SEPARATION, SIGNALS, TRAFFIC, signals_of_path
 from planner.task.player import PlannedEpisode
 
 
@@ -77,13 +79,6 @@ class FlightRecord(NamedTuple):
         """On the episode's clock."""
         return int(self.played.states[0, s.START_T])
 
-    def trace(self, rulebook: Rulebook) -> dict[str, NDArray]:
-        """Each signal (T,) by its name, but for the zones'."""
-        signals = named_signals(self.path, self.played.states[0], self.gusts)
-        signals["separation"][:] = self.encounter.closeness.separation if self.encounter else FAR_APART
-        others = self.encounter.others if self.encounter else ()
-        return rulebook.with_traffic(signals, self.began, self.played.states[0], others)
-
     def winds(self) -> NDArray:
         """(T, 2) in m/s, with the gusts."""
         steady = self.steady_wind(len(self.path))
@@ -91,3 +86,24 @@ class FlightRecord(NamedTuple):
 
     def steady_wind(self, samples: int) -> NDArray:
         return self.played.states[:1, s.WIND_X : s.WIND_Y + 1].repeat(samples, axis=0)
+
+
+def traces_of(flights: Sequence[FlightRecord], rulebook: Rulebook) -> dict[str, NDArray]:
+    """The signals (samples,) of these flights by name, with the flights end to end.
+
+    Those that cost the most are worked out only if a rule names them. Otherwise airspeed and bank are 0,
+    and the signals of zones and traffic are left out.
+    """
+    names = [*SIGNALS, *(TRAFFIC if rulebook.scored_signals & TRAFFIC.keys() else ())]
+    table, end = np.empty((len(names), sum(len(flight.path) for flight in flights))), 0
+    with_air = bool(rulebook.scored_signals & AIR_SIGNALS)
+    for flight in flights:
+        start, met = flight.played.states[0], flight.encounter
+        signals = signals_of_path(flight.path, start, flight.gusts, with_air)
+        signals[:, SEPARATION] = met.closeness.separation if met else FAR_APART
+        if len(names) > len(SIGNALS):
+            traffic = traffic_among(signals, flight.began, start, met.others if met else (), rulebook.airport)
+            signals = np.hstack([signals, traffic])
+        table[:, end : end + len(signals)] = signals.T
+        end += len(signals)
+    return rulebook.with_zones(dict(zip(names, table, strict=True)))

@@ -19,6 +19,7 @@ from planner.flight.scenarios import FILE_SEPARATOR
 from planner.flight.separation import Track
 from planner.flight.signals import (
     AGL,
+    AIR_SIGNALS,
     HEIGHT,
     RATES,
     SEPARATION,
@@ -89,7 +90,7 @@ class Rulebook:
         legs: str | None = None,
         for_some: Sequence[str] = (),
     ) -> None:
-        self._airport, self._replace, self._own_texts = airport, replace, dict(own or {})
+        self.airport, self._replace, self._own_texts = airport, replace, dict(own or {})
         self.zones, self._watched_texts = zones or Zones(), dict(watched or {})
         self._legs = legs or packaged_rules("legs.stl")
         self._separation = stl.parse_rules(packaged_rules("separation.stl"), "separation.stl")
@@ -114,10 +115,12 @@ class Rulebook:
             if each in for_some and name in self.own
         }
         """For each rule that binds only some flights, its bit of their `RULE_FILES`."""
+        self.scored_signals = {name for rule in (self.own | self.watched).values() for name in rule.signals}
+        """The signals that the user's rules name, the watched ones too."""
         read = {signal for rule in self.own.values() for signal in rule.signals}
         self.reads_traffic = bool(read & TRAFFIC.keys())
         self.reads_separation = "separation" in read or self.reads_traffic
-        self.reads_air = bool(read & {"airspeed", "bank"})
+        self.reads_air = bool(read & AIR_SIGNALS)
         self._zone_rates = dict.fromkeys(sorted(filter(zone_of, read)), RATES["x"])
         pattern_end = s.MONITORS + max(len(each.guide.initial) for each in self._procedures)
         named = {f"{sources[name]}: rule {name!r}": self._unless_exempt(name) for name in self.own}
@@ -160,18 +163,17 @@ class Rulebook:
 
     def with_zones(self, signals: dict[str, NDArray]) -> dict[str, NDArray]:
         """A trace, with its height above the terrain and its distances from the zones that any rule names."""
-        named = {signal for rule in (self.own | self.watched).values() for signal in rule.signals}
         x, y, height = signals["x"], signals["y"], signals["height"]
-        agl = height - self._airport.ground(x, y)
-        return signals | {"agl": agl} | self.zones.signals(named, x, y, height, agl)
+        agl = height - self.airport.ground(x, y)
+        return signals | {"agl": agl} | self.zones.signals(self.scored_signals, x, y, height, agl)
 
     def with_traffic(
         self, signals: dict[str, NDArray], start: int, state: NDArray, others: Sequence[Track]
     ) -> dict[str, NDArray]:
         """A trace, with those of `traffic_trace` if any rule names one of them."""
-        if not any(rule.signals & TRAFFIC.keys() for rule in (self.own | self.watched).values()):
+        if not self.scored_signals & TRAFFIC.keys():
             return signals
-        return signals | traffic_trace(signals, start, state, others, self._airport)
+        return signals | traffic_trace(signals, start, state, others, self.airport)
 
     @property
     def airport_names(self) -> list[str]:
@@ -228,7 +230,7 @@ class Rulebook:
         """(batch,): whether a user's rule of the form `G(...)` would be false now with no separation."""
         minds = np.zeros(len(states), bool)
         if self.reads_separation:
-            now = add_terrain(signals_now(states), self._airport)[:, np.newaxis]
+            now = add_terrain(signals_now(states), self.airport)[:, np.newaxis]
             now[..., SEPARATION] = 0
             for each in self._invariants:
                 minds |= each.false_samples(self._for_own(states, now), np.ones(len(states), int)) > 0
@@ -236,7 +238,7 @@ class Rulebook:
 
     def advise(self, states: NDArray) -> None:
         """Bring the columns of advice up to date with the monitors and the aircraft's position."""
-        now = add_terrain(signals_now(states), self._airport)
+        now = add_terrain(signals_now(states), self.airport)
         lost, unmet, to_do = np.zeros((3, len(states)))
         for procedure, rows in self._by_procedure(states):
             advice = procedure.guide.advise(states, now, rows)
@@ -255,7 +257,7 @@ class Rulebook:
         self, states: NDArray, margins: NDArray, ended: NDArray
     ) -> Iterator[tuple[list[str], NDArray, Standing]]:
         """The rules to plan for, in groups: their names, some rows of `states`, and `Guide.stand`."""
-        now = add_terrain(signals_now(states), self._airport)
+        now = add_terrain(signals_now(states), self.airport)
         for procedure, rows in self._by_procedure(states) if not self._replace else ():
             names = [*procedure.rules, *self._separation.rules]
             yield names, rows, procedure.guide.stand(states, now, margins, ended, rows)
@@ -265,7 +267,7 @@ class Rulebook:
 
     def robustness(self, states: NDArray) -> NDArray:
         """The least robustness (batch,) of the rules in force, if each flight ended now."""
-        now = add_terrain(signals_now(states), self._airport)
+        now = add_terrain(signals_now(states), self.airport)
         least = self._own_guide.robustness(states, self._for_own(states, now), np.arange(len(states)))
         if not self._replace:
             for procedure, rows in self._by_procedure(states):
@@ -313,8 +315,8 @@ class Rulebook:
         entry: Entry = Entry.DOWNWIND,
         without: Sequence[str] = (),
     ) -> Procedure:
-        text = f"{floor_rules(self._airport)}\n{packaged_rules(file)}"
-        parsed = stl.parse_rules(text, file, SIGNALS, constants, aviation(self._airport, self.zones))
+        text = f"{floor_rules(self.airport)}\n{packaged_rules(file)}"
+        parsed = stl.parse_rules(text, file, SIGNALS, constants, aviation(self.airport, self.zones))
         kept = {name: rule for name, rule in parsed.rules.items() if name not in without}
         rules = {**(before or {}), **rules_for_entry(kept, entry)}
         guide = Guide({**rules, **self._separation.rules}, RATES, first_column=s.MONITORS)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from planner.flight.encounters import go_arounds
 from planner.flight.entries import entry_names
 from planner.flight.envelope import is_flyable
 from planner.flight.piloted.landing import WIND_FAULTS
-from planner.flight.record import FlightRecord
+from planner.flight.record import FlightRecord, traces_of
 from planner.flight.rulebook import WELL_CLEAR, Rulebook
 from planner.flight.scenarios import COLUMNS, runways_of
 from planner.flight.separation import Track
@@ -28,7 +28,7 @@ from planner.task.planning.concessions import Concession, Why, concession_column
 from planner.task.verdicts import explain_each, really_conceded, rules_table
 
 SCORED_AT_ONCE = 512
-"""Flights, whose signals take about 100 kB each."""
+"""Flights, whose signals take about 50 kB each."""
 NOT_FLOWN = "the field was too busy: it waited too long to begin"
 WIND_LIMITS = "wind_limits"
 """What `gave_up` names where the wind is beyond the limits of the type, so that no landing can pass."""
@@ -84,9 +84,7 @@ def _score(
     due = [flight.began - flight.waited for flight in flights]
     clocks = list(zip(named["episode"], named["aircraft"], began, strict=True))
     lengths = np.array([len(flight.path) for flight in flights])
-    spans = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()])
-    signals = _signals(world.rulebook, flights)
-    at_goal, verdicts = _judge(world.rulebook, starts, flights, signals, spans)
+    at_goal, verdicts, least_agl, speed_mean, speed_variance = _judge(world.rulebook, starts, flights)
 
     concessions = [flight.played.concessions for flight in flights]
     if world.dynamics.touches_down:
@@ -98,8 +96,7 @@ def _score(
                 if any(margins_of.get(fault, 0) < 0 for fault in WIND_FAULTS):
                     concessions[row] += (Concession(WIND_LIMITS, Why.BROKEN_AT_START),)
 
-    clear_of_terrain = np.minimum.reduceat(signals["agl"], spans[:, 0]) >= 0
-    success = at_goal & clear_of_terrain & np.array([is_flyable(flight.path) for flight in flights])
+    success = at_goal & (least_agl >= 0) & np.array([is_flyable(flight.path) for flight in flights])
     margins = [[verdict.robustness for verdict in each.values()] for each in verdicts]
     broken = [{name for name, verdict in each.items() if not verdict.satisfied} for each in verdicts]
     watched = world.rulebook.watched.keys()  # they stay out of the return, which learning maximises
@@ -111,8 +108,6 @@ def _score(
         "return_likeness": ends[:, s.LIKENESS].astype(float),
         "return_time": returns.time_factor(lengths - 1.0),
     }
-    speed_mean = np.add.reduceat(signals["speed"], spans[:, 0]) / lengths
-    deviations = signals["speed"] - speed_mean.repeat(lengths)
     episodes = {
         **named,
         "key": list(map(goal_key, named["start"], named["goal"])),
@@ -133,7 +128,7 @@ def _score(
         "return": np.prod(list(factors.values()), axis=0),
         **factors,
         "speed_mean": speed_mean,
-        "speed_variance": np.add.reduceat(deviations**2, spans[:, 0]) / lengths,
+        "speed_variance": speed_variance,
         "abrupt_changes": ends[:, s.ABRUPT_CHANGES].astype(np.int64),
         "simulations": [flight.played.simulations for flight in flights],
         "decisions": [flight.decisions for flight in flights],
@@ -168,12 +163,6 @@ def failure_tables(scenarios: pd.DataFrame, model: str) -> dict[str, pa.Table]:
     return {name: pa.Table.from_pandas(frame, preserve_index=False) for name, frame in frames.items()}
 
 
-def _signals(rulebook: Rulebook, flights: Sequence[FlightRecord]) -> dict[str, NDArray]:
-    """Those of all the flights, end to end."""
-    traces = [flight.trace(rulebook) for flight in flights]
-    return rulebook.with_zones({name: np.concatenate([each[name] for each in traces]) for name in traces[0]})
-
-
 def _overrides(
     world: FlightWorld, clocks: Sequence[tuple[int, int, int]], flights: Sequence[FlightRecord]
 ) -> pa.Table:
@@ -191,24 +180,37 @@ def _overrides(
     return pa.Table.from_pylist([dict(zip(_OVERRIDES.names, row, strict=True)) for row in rows], _OVERRIDES)
 
 
-def _judge(
-    rulebook: Rulebook,
-    starts: NDArray,
-    flights: Sequence[FlightRecord],
-    signals: dict[str, NDArray],
-    spans: NDArray,
-) -> tuple[NDArray, list[dict[str, Finding]]]:
-    """Whether each flight ends at its goal, and its verdicts. Flights with the same rules go together."""
+class _Judged(NamedTuple):
+    """What the signals of some flights show. Each member has an entry for each flight."""
+
+    at_goal: NDArray[np.bool_]
+    verdicts: list[dict[str, Finding]]
+    least_agl: NDArray
+    speed_mean: NDArray
+    speed_variance: NDArray
+
+
+def _judge(rulebook: Rulebook, starts: NDArray, flights: Sequence[FlightRecord]) -> _Judged:
+    """Score the flown paths. Flights that have the same rules are scored together."""
     alike = defaultdict(list)
     for row, start in enumerate(starts):
         alike[rulebook.procedure(start), bool(flights[row].encounter), start[s.RULE_FILES]].append(row)
     at_goal, verdicts = np.empty(len(starts), bool), dict[int, dict[str, Finding]]()
+    least_agl, mean, variance = np.empty((3, len(starts)))
     for (procedure, in_traffic, _), rows in alike.items():
-        last_samples = spans[rows, 1:] + [-1, 0]
-        at_goal[rows] = [end.satisfied for end in procedure.goal.explain_each(signals, last_samples)]
+        signals = traces_of([flights[row] for row in rows], rulebook)
+        lengths = np.array([len(flights[row].path) for row in rows])
+        firsts, ends = lengths.cumsum() - lengths, lengths.cumsum()
+        at_goal[rows] = procedure.goal.holds({name: values[ends - 1] for name, values in signals.items()})
         rules = rulebook.in_force(starts[rows[0]], in_traffic)
-        verdicts.update(zip(rows, explain_each(rules, signals, spans[rows]), strict=True))
-    return at_goal, [verdicts[row] for row in range(len(starts))]
+        verdicts.update(zip(rows, explain_each(rules, signals, np.column_stack([firsts, ends])), strict=True))
+
+        least_agl[rows] = np.minimum.reduceat(signals["agl"], firsts)
+        mean[rows] = np.add.reduceat(signals["speed"], firsts) / lengths
+        variance[rows] = (
+            np.add.reduceat((signals["speed"] - mean[rows].repeat(lengths)) ** 2, firsts) / lengths
+        )
+    return _Judged(at_goal, [verdicts[row] for row in range(len(starts))], least_agl, mean, variance)
 
 
 def _traffic_columns(flights: Sequence[FlightRecord], due: list[int], ends: NDArray) -> dict[str, pa.Array]:

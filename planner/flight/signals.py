@@ -8,6 +8,7 @@ from planner.flight import state as s
 from planner.flight.airport import Airport, RunwayEnd
 from planner.flight.angles import direction
 from planner.flight.dynamics import NO_DRIFT, TRACK_SPAN_S, Stretch
+from planner.flight.gusts import drift_of
 from planner.flight.primitives import GRAVITY
 
 RATES = {
@@ -45,6 +46,8 @@ TRAFFIC = {
 }
 """The same for the signals of neighbours.py, which are kept apart from these."""
 
+AIR_SIGNALS = frozenset({"airspeed", "bank"})
+"""Those that `add_air` fills in."""
 SIGNALS = tuple(RATES)
 (
     T, X, Y, HEIGHT, U, V, TRACK, SPEED, CLIMB, OUTBOUND, SEPARATION, AIRSPEED, BANK, AGL,
@@ -87,12 +90,15 @@ def signals_now(states: NDArray) -> NDArray:
     return signals
 
 
-def signals_of_path(path: NDArray, start: NDArray, gusts: NDArray | None = None) -> NDArray:
+def signals_of_path(
+    path: NDArray, start: NDArray, gusts: NDArray | None = None, with_air: bool = True
+) -> NDArray:
     """(T, signals) of a whole flight, from its `path` (T, 3), its first state and its `gusts` (T, 2)."""
     whole = Stretch(np.ascontiguousarray(path[np.newaxis], np.float32), np.array([0]), np.array([len(path)]))
     signals = signals_along(whole, start[np.newaxis])
-    drift = NO_DRIFT if gusts is None else np.ascontiguousarray(gusts[np.newaxis, 1:], float).cumsum(1) / 1000
-    add_air(signals, whole, start[np.newaxis], drift)
+    if with_air:
+        drift = NO_DRIFT if gusts is None else drift_of(gusts[np.newaxis, 1:])
+        add_air(signals, whole, start[np.newaxis], drift)
     return signals[0]
 
 

@@ -16,7 +16,7 @@ from planner.flight.course import FlightCourse
 from planner.flight.encounters import with_encounters
 from planner.flight.forecast import HORIZON_S
 from planner.flight.piloted.dynamics import PilotedDynamics
-from planner.flight.record import FlightRecord, overrides_of
+from planner.flight.record import FlightRecord, overrides_of, traces_of
 from planner.flight.scenarios import paper_scenarios
 from planner.flight.scoring import failure_tables, result_tables
 from planner.flight.traffic.airspace import Airspace, gust_of, has_traffic
@@ -79,7 +79,7 @@ class FlightTask:
     def trace(self, record: FlightRecord) -> Trace:
         rulebook = self.world.rulebook
         rules = rulebook.in_force(record.played.states[0], bool(record.encounter))
-        return Trace(rules, rulebook.with_zones(record.trace(rulebook)))
+        return Trace(rules, traces_of([record], rulebook))
 
     def features(self, states: NDArray) -> NDArray:
         return self.world.dynamics.features(states)

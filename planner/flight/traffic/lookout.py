@@ -130,7 +130,7 @@ class Lookout:
     ) -> tuple[NDArray, NDArray, NDArray]:
         """Fill in these `rows` of the expected `paths` (seen, T, 3).
 
-        Returns the blips and the landings of a `Forecast`, and whether each aircraft gives way at all (seen,).
+        Returns the blips and the landings of a `Forecast`, and whether each aircraft gives way (seen,).
         """
         gives_way = np.zeros(len(paths), bool)
         states, landings = picture.shadows[rows], np.full(len(paths), np.inf)
