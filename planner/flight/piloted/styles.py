@@ -47,9 +47,9 @@ class Styles:
 
     def of(self, scores: NDArray) -> NDArray:
         """Traits (N, traits) for independent standard `scores` (N, traits). Zeros give the typical pilot."""
-        mixed = (scores[:, np.newaxis] * self.mixing).sum(axis=2)  # a matrix product's rounding depends on N
+        mixed = ((scores * weights).sum(axis=1) for weights in self.mixing)  # `@` would round by the batch
         return np.column_stack(
-            [np.interp(score, SCORES, row) for score, row in zip(mixed.T, self.values, strict=True)]
+            [np.interp(score, SCORES, row) for score, row in zip(mixed, self.values, strict=True)]
         )
 
     def aligned(self, draws: NDArray) -> NDArray:
