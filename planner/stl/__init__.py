@@ -4,6 +4,7 @@ Parsing: `syntax` makes a parse tree of the text, `builder` makes a `Formula` of
 `vocabulary`, and `rules` tells which statements are rules. `core` defines the operators and the tree.
 
 Whole traces: `program` compiles a formula for the stack `machine`. `findings` adds whether a rule applied.
+`shortfall` sums up all of a trace's misses, which gives an optimiser more to go by than the worst one.
 
 Growing traces: `terms` is a normal form, from which `wiring` builds a `circuit` that `netlist` runs. It
 follows the future with an `automaton`, which `deadlines` keeps small, or else by `lagging` behind the trace.

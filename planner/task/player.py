@@ -44,7 +44,7 @@ class Player:
     search: SearchSettings
     watch: Watch | None = None
     guidance: float = 1.0
-    """With none, or with no simulations, no plan is made."""
+    """If this is 0, or the search has no simulations, no plan is made."""
     planner: type[Planner] = Planner
 
     def evaluator(self, world: Any) -> Evaluate:
@@ -65,7 +65,7 @@ class Player:
         """
         given = course, foresight, self.search, seeds, self.watch
         plans = self.guidance and self.search.simulations
-        agent = self._planning_agent(environment, *given, self.planner) if plans else _Improviser(*given)
+        agent = self._planning_agent(environment, *given, self.planner) if plans else _PlanlessAgent(*given)
         nodes = 0 if plans else self.search.simulations  # a planner keeps no tree between its requests
         slots = max(least_slots, min(most_slots, fitting_slots(environment, nodes)))
         is_foreseen = type(environment) is Foreseen and self.planner is Planner and not self.watch
@@ -84,7 +84,7 @@ class Player:
         return PlanningAgent(*given)
 
 
-class _Improviser(TreeAgent):
+class _PlanlessAgent(TreeAgent):
     """Makes no plans: each decision is that of a plain tree, or of the policy alone."""
 
     def __init__(
