@@ -52,6 +52,7 @@ def test_depth_is_signed_in_a_concave_polygon_with_a_hole(read, tmp_path, form):
     zones = read(geojson() if form == "GeoJSON" else kml())
     if form == "KMZ":
         with zipfile.ZipFile(tmp_path / "z.kmz", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("__MACOSX/._doc.kml", b"\0\5\26\7")
             archive.writestr("doc.kml", kml())
         zones = read_zones([tmp_path / "z.kmz"], KBTP)
     assert list(zones) == ["village", "Old Mill"]
@@ -237,7 +238,8 @@ def test_clearance_is_the_straight_line_to_the_nearest_obstacle(read, form):
         ('{\n"features": [,]}', "line 2: not GeoJSON"),
         ("<kml>\n<Placemark></kml>", "line 2: not XML"),
         (KML.replace("village", "it").format("1,2 3", "", "4,5"), "'it' has a shape that cannot be read"),
-        ("PK\x03\x04", "holds no KML"),
+        ("PK\x03\x04", "is not a whole zip file"),
+        pytest.param("PK\x05\x06" + "\0" * 18, "holds no KML", id="an empty zip"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )

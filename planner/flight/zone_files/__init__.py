@@ -3,10 +3,7 @@
 `features` and `openair` read named shapes, of which `shapes` makes zones. `obstacles` reads tables of masts.
 """
 
-import io
 import re
-import zipfile
-import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from planner.errors import InputError
+from planner.files.archives import MAX_FILE_BYTES, File, in_zip, read_unpacked
 from planner.files.text import decode, read_bytes
 from planner.flight.airport import RING_KM, Airport
 from planner.flight.zone_files.features import Feature, geojson_features, kml_features
@@ -23,8 +21,6 @@ from planner.flight.zone_files.obstacles import holds_obstacles, obstacle_zone, 
 from planner.flight.zone_files.openair import OPENAIR, openair_features
 from planner.flight.zone_files.shapes import FARTHEST_KM, ORDER, comes_near, feature_zone
 from planner.flight.zones import OBSTACLES, Zone, Zones
-
-_LIMIT_BYTES = 256 * 2**20
 
 
 def read_zones(paths: Sequence[str | Path], airport: Airport) -> Zones:
@@ -34,7 +30,7 @@ def read_zones(paths: Sequence[str | Path], airport: Airport) -> Zones:
         path, name_property = given, None
         if not Path(given).exists() and (chosen := re.fullmatch(r"(.+):([^:/\\]+)", given)):
             path, name_property = chosen.groups()
-        data = read_bytes(path, _LIMIT_BYTES)
+        data = read_bytes(path, MAX_FILE_BYTES)
         text = decode(_unzipped(data, path) if data.startswith(b"PK") else data, path)
         if re.match(r"\s*<", text):
             features += kml_features(text, path, name_property)
@@ -87,14 +83,9 @@ class _Catalogue(Zones):
         return zone
 
 
-def _unzipped(data: bytes, source: str) -> bytes:
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            main = next(each for each in archive.infolist() if each.filename.lower().endswith(".kml"))
-            with archive.open(main) as file:
-                kml = file.read(_LIMIT_BYTES + 1)
-    except (StopIteration, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
-        raise InputError(f"{source}: this archive holds no KML that can be read; unpack it") from None
-    if len(kml) > _LIMIT_BYTES:
-        raise InputError(f"{source}: unpacked, it is larger than the limit of {_LIMIT_BYTES:,} bytes")
-    return kml
+def _unzipped(data: bytes, path: str) -> bytes:
+    """The first KML file in a KMZ. It is opened from its `data`, since a pipe can be read only once."""
+    for member in in_zip(File(path, Path(path), len(data), lambda: data, depth=1)):
+        if member.path.suffix.lower() == ".kml":
+            return read_unpacked(member)
+    raise InputError(f"{path}: this archive holds no KML")
