@@ -43,7 +43,7 @@ def fly_all(settings: TableSettings) -> pd.DataFrame:
 
 
 def _check_inputs(settings: TableSettings) -> None:
-    """A sweep would meet a bad input anew in each trial, and some of them only after training."""
+    """Refuse bad input now. A sweep would meet it anew in each trial, and in some only after training."""
     inputs = FlightInputs(RunSettings(out=settings.out, data=settings.data, scenarios=settings.scenarios))
     load_model(settings.model)
     files = {"tcn": settings.tcn, "goalgail": settings.goalgail}
@@ -67,7 +67,7 @@ def _agent(settings: TableSettings, model: str, planner: str) -> dict[str, Any]:
 
 
 def _flights(run: Run) -> pd.DataFrame:
-    """`path` is a hash, which flights share only if they went the same way to the same goal."""
+    """Read a run's flights. Their `path` is a hash, equal only for the same way to the same goal."""
     flights = run.table("episodes", [*FLIGHT, "goal", "key", "success", "stl_satisfied", "stl_robustness"])
     samples = run.table("trajectories", [*FLIGHT, "t", "x", "y", "height"])
     hashed = samples.merge(flights[[*FLIGHT, "goal"]], on=FLIGHT).set_index(FLIGHT)

@@ -21,13 +21,14 @@ MEASURES = {
 }
 CLAIMED_GAIN = 0.6
 ALL = "all"
+_PASSED = "passed = success & stl_satisfied"
 _GAINS = ("success", "loose", "passed")
 
 
 def figures(flights: pd.DataFrame) -> pd.DataFrame:
     """Each measure of each model and planner, over `ALL` flights and by key, with a 95% interval."""
     rows = []
-    for (model, planner), own in _with_passed(flights).groupby(["model", "planner"], sort=False):
+    for (model, planner), own in flights.eval(_PASSED).groupby(["model", "planner"], sort=False):
         by_key = sorted(own.groupby("key"), key=lambda group: key_order(group[0]))
         for (key, part), measure in product([(ALL, own), *by_key], MEASURES):
             counts = len(part), part["path"].nunique()
@@ -37,8 +38,11 @@ def figures(flights: pd.DataFrame) -> pd.DataFrame:
 
 
 def gains(flights: pd.DataFrame) -> pd.DataFrame:
-    """What search with STL adds to each `baseline`, flight for flight, and the `verdict` on the claim."""
-    rows, runs = [], dict(iter(_with_passed(flights).groupby(["model", "planner"])))
+    """Find what search with STL adds to each `baseline`, flight for flight.
+
+    The `verdict` says whether the paper's claim holds, that it raises the rate by `CLAIMED_GAIN` of itself.
+    """
+    rows, runs = [], dict(iter(flights.eval(_PASSED).groupby(["model", "planner"])))
     for model, baseline, measure in product(MODELS, ("alone", "search"), _GAINS):
         ours, theirs = runs[model, "stl"], runs[model, baseline]
         # A pair of flights that repeats another pair adds no evidence.
@@ -62,10 +66,9 @@ def markdown(figures: pd.DataFrame, gains: pd.DataFrame) -> str:
     )
     overall, by_key = cells[cells["key"] == ALL], cells[cells["key"] != ALL]
     distinct = overall.groupby("row")["distinct"].first().rename("Distinct flights")
+    totals = _spread(overall, "measure").rename(columns=MEASURES).join(distinct)
     sections = {
-        f"All {overall['flights'].iloc[0]:,} flights": _spread(overall, "measure")
-        .rename(columns=MEASURES)
-        .join(distinct),
+        f"All {overall['flights'].iloc[0]:,} flights": totals,
         f"The gain from STL, and whether it reaches {CLAIMED_GAIN:.0%}": _shown_gains(gains),
     }
     for measure in ("success", "loose", "stl_satisfied", "stl_robustness"):
@@ -74,10 +77,6 @@ def markdown(figures: pd.DataFrame, gains: pd.DataFrame) -> str:
         if len(part):
             sections[f"{MEASURES[measure]}, by goal key"] = _spread(part, "key")
     return "\n".join(line for title, table in sections.items() for line in _section(title, table))
-
-
-def _with_passed(flights: pd.DataFrame) -> pd.DataFrame:
-    return flights.assign(passed=flights["success"] & flights["stl_satisfied"])
 
 
 def _mean(flights: pd.DataFrame, measure: str) -> Interval:
@@ -92,7 +91,8 @@ def _sample(values: np.ndarray, paths: np.ndarray) -> Sample:
 
 def _cell(row: Any) -> str:
     if row.measure == "stl_robustness":
-        return f"{row.value:.2f}" + f" ± {row.high - row.value:.2f}" * bool(np.isfinite(row.high))
+        reach = max(row.high - row.value, row.value - row.low)  # a skewed measure's interval is lopsided
+        return f"{row.value:.2f} ± {reach:.2f}" if np.isfinite(reach) else f"{row.value:.2f}"
     return f"{_percent(row.value)} ({_percent(row.low)}-{_percent(row.high)})"
 
 

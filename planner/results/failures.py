@@ -1,7 +1,5 @@
 """What `planner stress` found: the file `stress.json`, and the same in words."""
 
-from __future__ import annotations
-
 import math
 import shlex
 from contextlib import suppress
@@ -22,6 +20,8 @@ _MOST_LISTED = 10
 
 @dataclass(frozen=True)
 class Cause:
+    """One way to fail, with its rate. Its intervals and its count `found` are as in `Failures`."""
+
     rule: str
     """The rule that was broken, or `goal` if the goal was missed."""
     cause: str
@@ -34,7 +34,7 @@ class Cause:
     found: int
     saved: int
     episode: int
-    """The first of those that are saved."""
+    """The first of the `saved` failures that have this cause."""
     aircraft: int
 
     def rate_or_bound(self) -> str:
@@ -109,7 +109,10 @@ class Failures:
 
 
 def is_informative(rate: float, high: float) -> bool:
-    """An estimate that may be ten times too low would mislead. One plain failure gives about six."""
+    """Whether to state a rate, and not only its bound. One that may be ten times too low would mislead.
+
+    A single failure among plain flights has a bound of about six times its rate, so it is stated.
+    """
     return high < 10 * rate
 
 
@@ -123,10 +126,10 @@ def odds_between(low: float, high: float) -> str:
 
 
 def replay_command(run: Place, settings: dict[str, Any], episode: int | str = 0) -> str:
-    classes = [
-        word for name in ("task", "network") if settings.get(name) for word in (f"--{name}", settings[name])
-    ]
-    return shlex.join(["planner", "replay", str(run), "--episode", str(episode), *map(str, classes)])
+    words = ["planner", "replay", str(run), "--episode", str(episode)]
+    for name in filter(settings.get, ("task", "network")):
+        words += [f"--{name}", str(settings[name])]
+    return shlex.join(words)
 
 
 def read_failures(run: str | Place) -> Failures:
@@ -138,13 +141,12 @@ def read_failures(run: str | Place) -> Failures:
         case {"format": int(version), "causes": list(), "close_calls": list()} as stored:
             with suppress(TypeError, KeyError, ValueError):
                 record = _from_format_1(stored) if version == 1 else stored
-                figures = {
-                    name: value for name, value in record.items() if name not in ("format", "plain_high")
-                }
+                figures = {name: record[name] for name in record.keys() - {"format", "plain_high"}}
                 figures["causes"] = [Cause(**each) for each in record["causes"]]
                 figures["close_calls"] = [CloseCall(**each) for each in record["close_calls"]]
-                if (failures := Failures(**figures)).verdict() + failures.listing():  # these try each value
-                    return failures
+                failures = Failures(**figures)
+                failures.verdict(), failures.listing()  # these raise if a value has the wrong type
+                return failures
     raise InputError(f"{file}: damaged: not as planner wrote it")
 
 

@@ -63,7 +63,7 @@ class Sample(NamedTuple):
         return float(self.sums @ self.counts / self.flights) if self.flights else np.nan
 
     def event(self, together: float = FAIL_TOGETHER) -> float:
-        """The number of flights in the one event that is allowed for, if so many can fail `together`."""
+        """Count the flights of the one unseen failure that is allowed for, if so many can fail `together`."""
         return min(together, self.sizes.max())
 
     def errors(self) -> NDArray:
@@ -100,7 +100,7 @@ def rate_interval(sample: Sample, together: float = FAIL_TOGETHER) -> Interval:
 
 
 def mean_interval(sample: Sample) -> Interval:
-    """It is unbounded for a single episode."""
+    """The mean of a measure. Its interval is unbounded for a single episode."""
     below, above = _reaches([sample.errors()], sample.counts.mean()) if sample.episodes > 1 else _UNBOUNDED
     return Interval(sample.mean, float(sample.mean - below), float(sample.mean + above))
 

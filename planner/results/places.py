@@ -18,14 +18,12 @@ from planner.results.runs import Run
 from planner.stl.core import TEMPORAL, Op
 from planner.stl.formula import Formula
 
-# Off round numbers, on which rules put their edges.
+# Its points avoid round numbers, because rules put their edges on those.
 _GRID_KM = np.linspace(-1.0537 * RING_KM, 1.0537 * RING_KM, 500)
-_TASK_GRID, _SURROUNDINGS = (
-    300,
-    0.25,
-)  # points along each side, and the share of the box that is added around it
-_OF_THE_PLAN = {"x", "y", "u", "v"}
-_FIXED = {name for name, rate in sig.RATES.items() if not rate}
+_TASK_GRID = 300  # points along each side
+_SURROUNDINGS = 0.25  # the share of an own task's box that is added around it
+_MAP_SIGNALS = {"x", "y", "u", "v"}
+_FIXED = {name for name, rate in sig.RATES.items() if not rate}  # those that never change in a flight
 _JUNCTIONS = (Op.AND, Op.OR)
 
 
@@ -55,9 +53,9 @@ def outlines(run: Run, flights: Sequence[StoredFlight]) -> list[Outline]:
 
 
 def task_places(run: Run, low: NDArray, high: NDArray) -> list[tuple[str, bool, NDArray]]:
-    """The outlines (n, 2) that rules and the goal draw in and around a box, whose corners are x and y.
+    """Outline what an own task's rules and goal say of position, around a box from `low` to `high` (2,).
 
-    Each comes after its rule's name, and whether that is the goal.
+    Each outline (n, 2) comes after its rule's name, and whether that is the goal.
     """
     room, goal = _SURROUNDINGS * (high - low).max() or 1.0, task_goal(run)
     x, y = np.meshgrid(*np.linspace(low - room, high + room, _TASK_GRID).T)
@@ -79,7 +77,11 @@ def _task_conditions(formula: Formula) -> Iterator[Formula]:
 
 
 def _places(formula: Formula, facts: Mapping[str, NDArray], legs: list[Formula]) -> Iterator[Formula]:
-    """A box that also bounds the height and the track is one place, with those left out."""
+    """Find the largest parts of a rule that speak of position alone, leaving out the pattern's `legs`.
+
+    A box that also bounds the height and the track is one place, without those bounds. `facts` are the
+    signals that never change, such as `arrival`, by which a part may not concern this kind of flight.
+    """
     if formula in legs or formula.op is Op.SIGNAL:
         return
     if formula.op is Op.NOT:
@@ -106,17 +108,16 @@ def _places(formula: Formula, facts: Mapping[str, NDArray], legs: list[Formula])
 
 
 def _is_place(formula: Formula) -> bool:
-    on_the_plan = all(name in _OF_THE_PLAN or zone_of(name) for name in formula.signals)
-    on_the_plan &= not any(map(depends_on_height, formula.signals))
-    return bool(formula.signals) and on_the_plan and formula.is_timeless
+    on_the_map = all(name in _MAP_SIGNALS or zone_of(name) for name in formula.signals)
+    on_the_map &= not any(map(depends_on_height, formula.signals))
+    return bool(formula.signals) and on_the_map and formula.is_timeless
 
 
 def _outline_on_map(place: Formula, run: Run, runway: str) -> list[NDArray]:
     x, y = np.meshgrid(_GRID_KM, _GRID_KM)
     u, v = run.airport.end(runway).frame(x, y)
-    return _zero_lines(
-        place, {"x": x, "y": y, "u": u, "v": v} | zones_of(run).signals(place.signals, x, y, 0, 0)
-    )
+    in_zones = zones_of(run).signals(place.signals, x, y, 0, 0)
+    return _zero_lines(place, {"x": x, "y": y, "u": u, "v": v} | in_zones)
 
 
 def _zero_lines(place: Formula, grid: Mapping[str, NDArray]) -> list[Any]:

@@ -11,21 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from planner.results.figures.airfield import (
-    RECORDED,
-    Breaches,
-    Paths,
-    breaches,
-    by_result,
-    draw_breaches,
-    draw_ground,
-    draw_legs,
-    draw_paths,
-    draw_places,
-    draw_replayed,
-    draw_runway,
-    draw_terrain,
-)
+from planner.results.figures import airfield
+from planner.results.figures.airfield import RECORDED, Breaches, Paths
 from planner.results.figures.episode import draw_episodes
 from planner.results.figures.style import Picture, add_key, save_figure, tidy
 from planner.results.flown import StoredFlight, read_flights, sample, sample_rows
@@ -79,7 +66,7 @@ def draw_flights(
                 group.append(_recorded(kind, recorded[index], most))
             groups.append(group)
     shown = [flight for group in groups for flight in group[0].flights]
-    return _draw(groups, run, breaches(run, iteration, shown))
+    return _draw(groups, run, airfield.breaches(run, iteration, shown))
 
 
 def _planned(run: Run, iteration: int | None, kind: str, rows: pd.DataFrame, most: int) -> _Column:
@@ -90,7 +77,8 @@ def _planned(run: Run, iteration: int | None, kind: str, rows: pd.DataFrame, mos
     passed = percent((rows["success"] & rows["stl_satisfied"]).mean())
     named = "circuits" if (rows["key"] == "R-R").all() else kind
     title = f"Planned {named}\n{passed} of {len(rows):,} pass; {len(shown)} drawn"
-    return _Column(title, kind == "arrivals", by_result(shown, lambda flight: flight.track.path), shown)
+    paths = airfield.by_result(shown, lambda flight: flight.track.path)
+    return _Column(title, kind == "arrivals", paths, shown)
 
 
 def _recorded(kind: str, paths: Paths, most: int) -> _Column:
@@ -100,6 +88,7 @@ def _recorded(kind: str, paths: Paths, most: int) -> _Column:
 
 
 def _draw(groups: list[list[_Column]], run: Run, broken: Breaches) -> Figure:
+    """Draw the columns. Those of one group, planned and recorded, share the length of their profiles."""
     count = sum(map(len, groups))
     figure = Picture(6.4 + (count == 1), width=max(3.6 * count, 5) + 0.6)
     apart = {"height_ratios": [2, 1], "wspace": 0.08}  # so that two panels' last and first labels never meet
@@ -110,7 +99,7 @@ def _draw(groups: list[list[_Column]], run: Run, broken: Breaches) -> Figure:
         for column in group:
             plan, profile = map(tidy, next(panels))
             key |= _draw_plan(plan, column, run)
-            key |= draw_breaches(plan, broken, column.flights, lambda flight: flight.track.path[:, :2])
+            key |= airfield.draw_breaches(plan, broken, column.flights, lambda each: each.track.path[:, :2])
             key |= _draw_profile(profile, column, run, broken)
             profiles.append(profile)
         longest = max(1, *(profile.dataLim.x1 for profile in profiles))
@@ -131,13 +120,13 @@ def _draw(groups: list[list[_Column]], run: Run, broken: Breaches) -> Figure:
 
 
 def _draw_plan(axes: Axes, column: _Column, run: Run) -> dict[str, Any]:
-    runway = draw_runway(axes, run)
-    key = draw_paths(axes, column.paths, lambda path: path[:, :2])
-    key |= draw_replayed(axes, column.flights, lambda _, path: path[:, :2])
+    runway = airfield.draw_runway(axes, run)
+    key = airfield.draw_paths(axes, column.paths, lambda path: path[:, :2])
+    key |= airfield.draw_replayed(axes, column.flights, lambda _, path: path[:, :2])
     axes.set(xlabel="x (km)", aspect="equal")
     axes.set_title(column.title, fontsize="medium")
-    key |= runway | draw_legs(axes, run, column.flights) | draw_places(axes, run, column.flights)
-    return key | draw_terrain(axes, run)
+    key |= runway | airfield.draw_legs(axes, run, column.flights)
+    return key | airfield.draw_places(axes, run, column.flights) | airfield.draw_terrain(axes, run)
 
 
 def _draw_profile(axes: Axes, column: _Column, run: Run, broken: Breaches) -> dict[str, Any]:
@@ -145,8 +134,8 @@ def _draw_profile(axes: Axes, column: _Column, run: Run, broken: Breaches) -> di
         flown = np.hypot(*np.diff(path[:, :2], axis=0, prepend=path[:1, :2]).T).cumsum()
         return np.column_stack([flown[-1] - flown if column.arrivals else flown, path[:, 2]])
 
-    draw_paths(axes, column.paths, profile)
-    draw_breaches(axes, broken, column.flights, lambda flight: profile(flight.track.path))
+    airfield.draw_paths(axes, column.paths, profile)
+    airfield.draw_breaches(axes, broken, column.flights, lambda flight: profile(flight.track.path))
     axes.set_xlabel("distance still to fly (km)" if column.arrivals else "distance flown (km)")
     paths = [flight.track.path for flight in column.flights]
-    return draw_ground(axes, run, paths, [profile(path)[:, 0] for path in paths])
+    return airfield.draw_ground(axes, run, paths, [profile(path)[:, 0] for path in paths])

@@ -51,6 +51,8 @@ class Pairing(NamedTuple):
 
 @dataclass(frozen=True)
 class Study:
+    """A folder of `planner risk`: the same encounters, flown with an avoidance logic and without it."""
+
     path: Place
     runs: dict[str, Run]
     """By their sides: `with` and `without`."""
@@ -67,7 +69,10 @@ class Study:
         return Pairing(*(int(each.sum()) for each in (equipped & bare, bare & ~equipped, equipped & ~bare)))
 
     def ratio(self, cylinder: str) -> Interval:
-        """A logic that changed no encounter has a ratio of 1, even if none of them had the event."""
+        """Give the risk ratio of a `cylinder`, which is `well_clear` or `near_collision`.
+
+        A logic that changed no encounter has a ratio of 1, even if none of them had the event.
+        """
         ratio, (equipped, bare) = self.pairing(cylinder).ratio(), self._sides(cylinder)
         return ratio._replace(value=1.0) if equipped.equals(bare) else ratio
 
@@ -77,22 +82,18 @@ class Study:
         return mean_interval(Sample.of((equipped - bare)[reached], self.encounters.index[reached]))
 
     def record(self) -> dict[str, Any]:
-        """For JSON, where null stands for what has no finite value."""
-        count, cylinders = len(self.encounters), self.runs[WITH].record["inputs"]["cylinders"]
-        record: dict[str, Any] = {"encounters": count}
+        """Give the study's figures for JSON, where null stands for what has no finite value."""
+        rows, cylinders = self.encounters, self.runs[WITH].record["inputs"]["cylinders"]
+        record: dict[str, Any] = {"encounters": len(rows)}
         for name, (radius, height) in cylinders.items():
-            shares = {
-                side: float((each < 1).mean()) for side, each in zip(SIDES, self._sides(name), strict=True)
-            }
+            shares = {side: float((rows[f"{name}_{side}"] < 1).mean()) for side in SIDES}
             ratio, pairing = _finite(("ratio", "low", "high"), self.ratio(name)), self.pairing(name)._asdict()
             record[name] = shares | ratio | pairing | {"radius_km": radius, "height_km": height}
         return record | {
             "extra_seconds": _finite(("mean", "low", "high"), self.extra_seconds()),
-            "missed_goals": {side: int((~self.encounters[f"success_{side}"]).sum()) for side in SIDES},
-            "met_ground": {
-                side: int(self.encounters[f"outcome_{side}"].eq("ground").sum()) for side in SIDES
-            },
-            "overruled": int((self.encounters["overruled_s_with"] > 0).sum()),
+            "missed_goals": {side: int((~rows[f"success_{side}"]).sum()) for side in SIDES},
+            "met_ground": {side: int(rows[f"outcome_{side}"].eq("ground").sum()) for side in SIDES},
+            "overruled": int((rows["overruled_s_with"] > 0).sum()),
         }
 
     def verdict(self) -> list[str]:
@@ -103,10 +104,8 @@ class Study:
         lines = [f"{count:,} encounters, {chosen}. All have the same weight.", self._table()]
         if not math.isnan(extra.value):
             lines.append("The logic added {:.1f} s a flight (95% interval {:.1f} to {:.1f}).".format(*extra))
-        missed = self.record()["missed_goals"]
-        lines.append(
-            "The ownship missed its goal in {with:,} with it, and in {without:,} without.".format(**missed)
-        )
+        missed = "The ownship missed its goal in {with:,} with it, and in {without:,} without."
+        lines.append(missed.format(**self.record()["missed_goals"]))
         if grounded := self.record()["met_ground"][WITH]:
             lines.append(f"With it, {grounded:,} met the ground. A flight cut short flatters the ratios.")
         if crashed := run.table("episodes", ["episode"])["episode"].nunique() - count:
@@ -115,13 +114,10 @@ class Study:
 
     def headline(self) -> str:
         """Both ratios in one sentence, for a report."""
-        ratios = (
-            f"{title.lower()}, {' ('.join(_ratio_in_words(self.ratio(name)))})"
-            for name, title in TITLES.items()
-        )
+        ratios = ("{}, {} ({})".format(TITLES[n].lower(), *_ratio_in_words(self.ratio(n))) for n in TITLES)
         return f"The risk ratios of {self.path}, with 95% intervals: {'; '.join(ratios)}."
 
-    def telling(self) -> list[int]:
+    def examples(self) -> list[int]:
         """The closest encounter that the logic resolved, that it left unresolved, and that it caused."""
         equipped, bare = self._sides("well_clear")
         kinds = (
@@ -152,16 +148,13 @@ class Study:
 
 
 def read_study(folder: str | Place) -> Study:
-    """From the folder of `planner risk`."""
+    """Open a folder of `planner risk`."""
     path = locate(folder)
     if not is_risk_study(path):
         raise InputError(f"{path}: not a finished safety study; it needs the runs {WITH} and {WITHOUT}")
     runs = {side: Run(path / side) for side in SIDES}
-    return Study(
-        path,
-        runs,
-        pd.concat([_ownship(runs[side]).add_suffix(f"_{side}") for side in SIDES], axis=1, join="inner"),
-    )
+    sides = [_ownship(run).add_suffix(f"_{side}") for side, run in runs.items()]
+    return Study(path, runs, pd.concat(sides, axis=1, join="inner"))
 
 
 def _ownship(run: Run) -> pd.DataFrame:
@@ -172,12 +165,9 @@ def _ownship(run: Run) -> pd.DataFrame:
 
 
 def _ratio_in_words(ratio: Interval) -> tuple[str, str]:
-    return "unknown" if math.isnan(
-        ratio.value
-    ) else f"{ratio.value:.3f}", f"{ratio.low:.3f} to {ratio.high:.3f}"
+    value = "unknown" if math.isnan(ratio.value) else f"{ratio.value:.3f}"
+    return value, f"{ratio.low:.3f} to {ratio.high:.3f}"
 
 
 def _finite(names: tuple[str, ...], interval: Interval) -> dict[str, float | None]:
-    return {
-        name: value if math.isfinite(value) else None for name, value in zip(names, interval, strict=True)
-    }
+    return dict(zip(names, (value if math.isfinite(value) else None for value in interval), strict=True))

@@ -35,26 +35,12 @@ from planner.results.stores import locked
 from planner.run import run
 from planner.run.inputs import read_inputs
 from planner.settings import LearnSettings
-from planner.settings.fields import class_name
 from planner.settings.run import WhereToRun
-from planner.sweep.grid import read_grid
-from planner.sweep.settings import (
-    COMMANDS,
-    PLOT,
-    checked_agent,
-    checked_seeds,
-    checked_setting,
-    in_full,
-    leaves,
-    merged,
-    training_settings,
-    trial_settings,
-)
+from planner.sweep import grid
 from planner.train import train
 
-_WHERE = {entry.name for entry in fields(WhereToRun)} - {"half"}  # which changes the flights
-
-_TRAINED = ".models"
+_WHERE = {entry.name for entry in fields(WhereToRun)} - {"half"}  # the settings that change no flight
+_TRAINED = ".models"  # the folder of the models that trials share
 
 
 class Sweep(os.PathLike):
@@ -90,20 +76,11 @@ class Sweep(os.PathLike):
 
     def add(self, name: str, command: str = "run", seeds: int | Iterable[int] = 1, **settings: Any) -> None:
         """Add an agent with any settings of its `command`, or give one more seeds. `run` runs it."""
-        where = f"agent {name!r}"
-        if command not in COMMANDS:
-            raise InputError(f"{where}: the command cannot be {command!r}; {did_you_mean(command, COMMANDS)}")
-        listed = seeds if isinstance(seeds, int) else list(seeds)
-        listed, settings = json.loads(json.dumps([listed, settings], default=_plain))
-        agent = SweepAgent(command, {}, checked_seeds(listed, where))
-        for keys, value in leaves(settings, where):
-            if value is not None:
-                agent.settings = merged(agent.settings, checked_setting(command, keys, value, where), where)
-        self._add({name: checked_agent(agent, where)})
+        self._add({name: grid.agent_from_keywords(command, seeds, settings, f"agent {name!r}")})
 
     def add_grid(self, file: str | Path) -> list[str]:
         """Add the agents of a grid file, and return their names."""
-        return self._add(read_grid(file), keep_names=True)
+        return self._add(grid.read_grid(file), keep_names=True)
 
     def drop(self, name: str, delete: bool = False) -> None:
         """Take an agent off the list. Unless you `delete` its results, adding it again finds them."""
@@ -154,14 +131,16 @@ class Sweep(os.PathLike):
         return file
 
     def _add(self, new: dict[str, SweepAgent], keep_names: bool = False) -> list[str]:
-        """With `keep_names`, an agent that is here already under another name is not added again."""
-        settings = {name: in_full(agent) for name, agent in new.items()}
+        """Add or update agents, and return their names.
+
+        With `keep_names`, one whose settings are here already under another name keeps that name.
+        """
+        settings = {name: grid.in_full(agent) for name, agent in new.items()}
         if wrong := [name for name in new if not NAME.fullmatch(name) or name.lower() == SWEEP_FILE]:
             raise InputError(f"{wrong[0]!r} cannot name an agent; use letters, digits and _ . + -")
         with self._changing() as agents:
-            aliases = {
-                repr(in_full(old)): name for name, old in agents.items() if keep_names and name not in new
-            }
+            others = [name for name in agents if keep_names and name not in new]
+            aliases = {repr(grid.in_full(agents[name])): name for name in others}
             names = [name if name in agents else aliases.pop(repr(settings[name]), name) for name in new]
             for name, (given, agent) in zip(names, new.items(), strict=True):
                 agent.settings["iterations"] = settings[given]["iterations"]
@@ -169,7 +148,8 @@ class Sweep(os.PathLike):
         return names
 
     def _updated(self, name: str, old: SweepAgent, new: SweepAgent) -> SweepAgent:
-        was, now = in_full(old), in_full(new)
+        """Give an agent more seeds or iterations. Any other change is refused once it has results."""
+        was, now = grid.in_full(old), grid.in_full(new)
         fixed = (key for key in was if key in now and key not in {"iterations", *_WHERE})
         changed = [key for key in fixed if was[key] != now[key]]
         if changed and any(self.folder.glob(f"{name}/*/*/iteration=*")):
@@ -200,23 +180,16 @@ class Sweep(os.PathLike):
             write_agents(self.folder, agents)
 
 
-def _plain(value: Any) -> Any:
-    """Paths, classes and NumPy's numbers, for JSON."""
-    if isinstance(value, type):
-        return class_name(value)
-    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
-
-
 def _explained(error: Exception) -> str:
     expected = isinstance(error, InputError | ResourceError | CrewError | FloatingPointError | OSError)
     return str(error) if expected else f"{type(error).__name__}: {error}"
 
 
 def run_trial(sweep: Path, name: str, agent: SweepAgent, seed: int, where: dict[str, Any]) -> None:
-    """A finished trial is only checked against its inputs, such as a rules file that may have changed."""
+    """Train any model that a trial needs, and run it. A finished one is only checked against its inputs."""
     out = sweep / trial_name(name, seed)
-    settings = trial_settings(agent, **{**where, "out": out, "seed": seed, "resume": True})
-    if training := training_settings(agent, seed, "."):
+    settings = grid.trial_settings(agent, **{**where, "out": out, "seed": seed, "resume": True})
+    if training := grid.training_settings(agent, seed, "."):
         # Named by how it is made, so that agents which differ only in how they fly share it.
         digest = hashlib.sha256(json.dumps(asdict(training), sort_keys=True).encode()).hexdigest()
         model = sweep / _TRAINED / f"{training.algo}-{digest[:12]}.pt"
@@ -230,7 +203,7 @@ def run_trial(sweep: Path, name: str, agent: SweepAgent, seed: int, where: dict[
         run(settings)
         if not (out / MODEL_FILE).exists():
             save_model(read_inputs(settings).starting_model(), out / MODEL_FILE)
-    if agent.settings.get(PLOT):
+    if agent.settings.get(grid.PLOT):
         from planner.results.plot import PLOT_FILE, plot_flights  # which loads matplotlib
 
         plot_flights(out, out / PLOT_FILE)

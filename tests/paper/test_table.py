@@ -1,4 +1,5 @@
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,7 @@ import pytest
 
 from planner.flight.airport import KBTP
 from planner.paper.experiment import loose_success
-from planner.paper.table import MODELS, PLANNERS, figures, gains, markdown
+from planner.paper.table import MODELS, PLANNERS, _cell, figures, gains, markdown
 
 
 @pytest.mark.parametrize(
@@ -74,3 +75,8 @@ def test_the_page_has_each_row_and_never_rounds_a_failure_away():
         "| Ours, search, STL | 99 (99-99) | 99 (99-99) | 99 (99-99) | 99 (99-99) | 0.50 ± 0.03 | 400 |"
         in page
     )
+
+
+def test_the_plus_or_minus_of_a_skewed_robustness_covers_its_longer_side():
+    row = SimpleNamespace(measure="stl_robustness", value=-1.0, low=-1.5, high=-0.8)
+    assert _cell(row) == "-1.00 ± 0.50"

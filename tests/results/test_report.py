@@ -13,11 +13,11 @@ from planner.flight.zones import Zones
 from planner.results.figures.style import relabel
 from planner.results.flown import sample_rows
 from planner.results.report import cases, tables
-from planner.results.report.listings import partial_note
-from planner.results.report.margins import Margins
-from planner.results.report.verdict import verdict
+from planner.results.report.opening import opening
+from planner.results.report.viewer import MarginCharts
 from planner.results.units import UNITS
 from tests.cli.harness import refusal
+from tests.results.flown import fly
 
 
 def test_a_spreadsheet_runs_nothing_in_a_csv():
@@ -50,14 +50,14 @@ def test_latex_runs_nothing_in_a_table():
 def test_the_verdict_claims_only_what_the_interval_shows(plain, ruled):
     runs = results.open_runs([plain, ruled])
     agents, differences = results.overview(runs), results.compare(runs)
-    clear = verdict(
+    clear = opening(
         runs, agents, differences.assign(difference=-0.5, low=-0.7, high=-0.1), results.rule_rows(runs)
     )
     assert clear == [
         "plain: 8 of 8 flights passed: 100.0% (95% interval 63.1-100.0%).",
         "It passes more often than ruled, by 50.0 points (10.0 to 70.0).",
     ]
-    assert verdict(runs, agents, differences.assign(high=0.01), results.rule_rows(runs))[1:] == [
+    assert opening(runs, agents, differences.assign(high=0.01), results.rule_rows(runs))[1:] == [
         "These flights cannot tell its pass rate from that of ruled."
     ]
 
@@ -84,7 +84,7 @@ def test_a_large_run_gives_its_worst_a_fair_sample_and_those_named(ruled, monkey
     left_out = max(set(flights["episode"]) - chosen.keys())
     again = cases.select([run], [(run, left_out, None)])
     assert {case.row["episode"]: case.chosen_as for case in again.cases} == chosen | {left_out: "named"}
-    assert partial_note(again).startswith(f"This page holds {len(chosen) + 1} of the 8 flights")
+    assert again.partial_note().startswith(f"This page holds {len(chosen) + 1} of the 8 flights")
 
 
 def test_a_figure_in_feet_has_round_ticks_at_the_right_heights(plain):
@@ -116,13 +116,24 @@ def test_a_margin_is_drawn_only_while_its_rule_asks_for_it():
         "G[1,5](go > 0 -> F[1,2](x > 3))\nG(go > 1 -> x > 0)\nF(go > 0 and F(x > 5))", "rules"
     )
     signals = {"go": np.array([1.0, 0, 1, 0, 0, 0, 1, 0]), "x": np.arange(8.0)}
-    charts = Margins(UNITS["metric"])
+    charts = MarginCharts(UNITS["metric"])
     awaited, idle, nested = (
         [line["values"] for _, (line,) in charts._curves(rule, np.arange(8) == 0, signals, 0, 1)]
         for rule in rules.rules.values()
     )
     np.testing.assert_array_equal(awaited, [[np.nan] * 3 + [0, 1] + [np.nan] * 3])
     assert idle == [] and nested[0].tolist() == [-5, -4, -3, -2, -1, 0, 1, 1]
+
+
+def test_each_entry_is_charted_by_its_own_pattern_rule(tmp_path):
+    group = "[[group]]\nshare = 1\nentry = { base = 0.5, straight_in = 0.5 }\n"
+    (population := tmp_path / "people.toml").write_text(group)
+    run = results.Run(fly(tmp_path / "run", episodes=24, population=population))
+    arrivals = [case for case in cases.select([run], []).cases if case.stored.arrives]
+    assert {(case.row["entry"], "base" in case.rules["pattern"].text) for case in arrivals} == {
+        ("base", True),
+        ("straight_in", False),
+    }
 
 
 def test_every_trait_has_a_meaning():

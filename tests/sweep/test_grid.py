@@ -4,8 +4,7 @@ import pytest
 
 from planner.errors import InputError
 from planner.settings import LearnSettings
-from planner.sweep.grid import read_grid
-from planner.sweep.settings import trial_settings
+from planner.sweep.grid import read_grid, trial_settings
 
 
 @pytest.fixture

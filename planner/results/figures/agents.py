@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from planner.data.flights import RecordedFlight
 from planner.errors import InputError
 from planner.results.comparison import compare, excludes_zero, figures_of, learning_curves
-from planner.results.figures.style import Look, Picture, add_key, looks, panels, plain, tidy
+from planner.results.figures.style import Picture, add_key, looks, panels, plain, tidy
 from planner.results.flown import StoredFlight, sample_flights
 from planner.results.measures import RATES, pooled_by, title_of
 from planner.results.pilots import MANOEUVRE_S, Pilots, manoeuvres, pilots_margins, recorded_flights
@@ -24,7 +24,7 @@ from planner.results.units import MIXED, OF_THE_TABLES, ShownUnit, ShownUnits
 from planner.units import FOOT_A_MINUTE, KNOT
 
 _MOST_KEYS = 60  # of more, those that pass least are drawn
-_RATES = {"success_rate": "reached the goal (%)", "pass_rate": "passed (%)"}
+_RATES = {"success": "reached the goal (%)", "pass": "passed (%)"}
 
 _PILOTS, _PILOTS_FILL = "recorded pilots", "0.8"
 _CURVES = {
@@ -55,10 +55,10 @@ def plot_by_key(sources: Sources) -> Figure:
     for place, (agent, rows) in enumerate(totals.items()):
         y = np.array([keys.index(key) for key in rows.index]) + 0.8 * ((place + 0.5) / len(agents) - 0.5)
         styles[agent]["linestyle"] = "none"
-        for axes, name in zip(rate_axes, _RATES, strict=True):
-            low, high = _ends(rows, name)
-            _dots(axes, y, 100 * rows[name], low, high, styles[agent])
-        _dots(robustness, y, *_spread(agents[agent], rows.index), styles[agent])
+        spans = [*(_rate_and_ends(rows, name) for name in _RATES), _robustness(agents[agent], rows.index)]
+        for axes, (value, low, high) in zip(figure.axes, spans, strict=True):
+            axes.hlines(y, low, high, color=styles[agent]["color"], linewidth=1.1)
+            axes.plot(value, y, **styles[agent])
     for axes, label in zip(rate_axes, _RATES.values(), strict=True):
         axes.set_xlabel(f"{label}\nwith its 95% interval")
     for axes in figure.axes:
@@ -82,8 +82,8 @@ def plot_by_iteration(sources: Sources) -> Figure:
         rows = pooled_by(runs, "iteration")
         style = {**styles[agent], "markevery": max(len(rows) // 10, 1)}
         for axes, name in zip(rate_axes, _RATES, strict=True):
-            low, high = _ends(rows, name)
-            axes.plot(rows.index, 100 * rows[name], **style)
+            rate, low, high = _rate_and_ends(rows, name)
+            axes.plot(rows.index, rate, **style)
             edge = 0 if len(rows) > 1 else 4  # or a single iteration's band would have no width
             axes.fill_between(rows.index, low, high, color=style["color"], alpha=0.15, linewidth=edge)
         robustness.plot(rows.index, rows["stl_mean"].where(np.isfinite(rows["stl_mean"])), **style)
@@ -94,21 +94,16 @@ def plot_by_iteration(sources: Sources) -> Figure:
     return figure
 
 
-def _ends(rows: pd.DataFrame, rate: str) -> list[pd.Series]:
-    """The two ends of a rate's interval, in percent."""
-    return [100 * rows[rate.replace("rate", end)] for end in ("low", "high")]
+def _rate_and_ends(rows: pd.DataFrame, name: str) -> list[pd.Series]:
+    """Give a rate and the two ends of its interval, in percent."""
+    return [100 * rows[f"{name}_{part}"] for part in ("rate", "low", "high")]
 
 
-def _spread(runs: list[Run], keys: pd.Index) -> tuple[pd.Series, pd.Series, pd.Series]:
+def _robustness(runs: list[Run], keys: pd.Index) -> list[pd.Series]:
+    """Give the median, the 5% point and the 95% point of each key's finite robustness."""
     flights = pd.concat(run.table("episodes", ["key", "stl_robustness"]) for run in runs)
     finite = flights[np.isfinite(flights["stl_robustness"])].groupby("key")["stl_robustness"]
-    median, low, high = (finite.quantile(share).reindex(keys) for share in (0.5, 0.05, 0.95))
-    return median, low, high
-
-
-def _dots(axes: Axes, y: np.ndarray, value: pd.Series, low: ArrayLike, high: ArrayLike, style: Look) -> None:
-    axes.hlines(y, low, high, color=style["color"], linewidth=1.1)
-    axes.plot(value, y, **style)
+    return [finite.quantile(share).reindex(keys) for share in (0.5, 0.05, 0.95)]
 
 
 def plot_differences(
@@ -120,8 +115,8 @@ def plot_differences(
         raise InputError("differences need at least two agents with a measure in common")
     styles, by_measure = looks(rows["agent"].unique()), rows.groupby("measure", sort=False)
     figure = Picture(0.9 + len(by_measure) * (0.32 + 0.2 * len(styles)))
-    panels = figure.subplots(len(by_measure), squeeze=False)[:, 0]
-    for axes, (measure, group) in zip(panels, by_measure, strict=True):
+    column = figure.subplots(len(by_measure), squeeze=False)[:, 0]
+    for axes, (measure, group) in zip(column, by_measure, strict=True):
         scale, unit = (100, " (points)") if measure in RATES else (1, "")
         sizes = scale * group[["difference", "low", "high"]].abs().to_numpy()
         reach = 1.08 * (sizes[np.isfinite(sizes)].max() or 1)
@@ -149,11 +144,9 @@ def plot_learning(sources: Sources, window: int = 5) -> Figure:
     (figure, axes_list), styles = panels(len(shown)), looks(curves["agent"].unique())
     for axes, measure in zip(axes_list, shown, strict=True):
         for agent, rows in curves[curves["measure"] == measure].groupby("agent"):
-            style, mean, spread = styles[agent], rows["mean"], rows["std"].fillna(0)
-            axes.plot(rows["iteration"], mean, markevery=max(len(rows) // 10, 1), **style)
-            axes.fill_between(
-                rows["iteration"], mean - spread, mean + spread, color=style["color"], alpha=0.15, lw=0
-            )
+            style, x, mean, spread = styles[agent], rows["iteration"], rows["mean"], rows["std"].fillna(0)
+            axes.plot(x, mean, markevery=max(len(rows) // 10, 1), **style)
+            axes.fill_between(x, mean - spread, mean + spread, color=style["color"], alpha=0.15, lw=0)
         axes.set(xlabel="iteration", ylabel=_CURVES[measure])
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     add_key(figure, styles)
@@ -227,7 +220,7 @@ def draw_actions(
 
 
 def _where_applied(run: Run) -> pd.DataFrame:
-    """Older releases did not record whether a rule applied."""
+    """Read the robustness of rules where they applied. Older releases did not record that, so all count."""
     if not run.has_table("rules"):
         return pd.DataFrame(columns=["rule", "robustness"])
     parts = run.batches("rules", ["rule", "robustness", "applied"])
@@ -239,12 +232,15 @@ def _score(rule: str, unit: ShownUnit) -> str:
 
 
 def _shares(values: NDArray, edges: NDArray) -> NDArray:
-    """Percentages. The outer bins take whatever lies beyond them."""
+    """Give the percentage of values in each bin. The outer bins take whatever lies beyond them."""
     return 100 * np.histogram(values.clip(edges[0], edges[-1]), edges)[0] / max(len(values), 1)
 
 
 def _densities(axes: Axes, scores: dict[str, NDArray], pilots: NDArray | None, styles: dict) -> None:
-    """Smoothed with one kernel, so that the curves can be compared, over all but each one's outliers."""
+    """Draw each agent's density, and the pilots', smoothed with one kernel so that they can be compared.
+
+    The scale leaves out outliers, and a title with an arrow says how many.
+    """
     samples = [values[np.isfinite(values)] for values in (*scores.values(), pilots) if values is not None]
     filled = [values for values in samples if len(values)]
     if not filled:

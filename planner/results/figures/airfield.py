@@ -40,17 +40,12 @@ _BUNDLES: dict[str, Look] = {
 _CROSS: Look = {"color": VERMILION, "marker": "x", "markersize": 5}  # for print without colour
 
 Breaches = dict[str, list[tuple[StoredFlight, int]]]
+"""For each rule, the flights that broke it, each with the number of the sample that decided that."""
 
 _AREA: Look = {"facecolor": (PURPLE, 0.16), "edgecolor": PURPLE, "linewidth": 1.0}
 _LANDMARK: Look = {"color": PURPLE, "linewidth": 1.6}
 PLACE: Look = {"color": "0.15", "linewidth": 1.1, "linestyle": ":"}
-_BREACH: Look = {
-    "markerfacecolor": "yellow",
-    "mec": "black",
-    "mew": 0.7,
-    "markersize": 5.5,
-    "linestyle": "none",
-}
+_BREACH: Look = {"mfc": "yellow", "mec": "black", "mew": 0.7, "markersize": 5.5, "linestyle": "none"}
 _BREACH_MARKERS = "oD^sP"
 _MOST_LABELS = 20
 
@@ -71,7 +66,7 @@ def by_result(
 def draw_paths(
     axes: Axes, bundles: Mapping[str, Paths], view: Callable[[NDArray], NDArray]
 ) -> dict[str, Any]:
-    """Paths that are `RECORDED`, `PASSED` or `FAILED`. `view` turns each into (T, 2) points on the axes."""
+    """Draw paths that are `RECORDED`, `PASSED` or `FAILED`. `view` turns each into (T, 2) points."""
     key: dict[str, Any] = {}
     for label, paths in bundles.items():
         lines, look = list(map(view, paths)), _BUNDLES[label]
@@ -143,7 +138,7 @@ def draw_map(axes: Axes, run: Run, flights: Sequence[StoredFlight]) -> dict[str,
 
 
 def with_gaps(track: StoredTrack, points: NDArray) -> NDArray:
-    """A line through the track's first `points`, broken where the aircraft was not recorded."""
+    """Break a line through the track's first `points`, with NaN, where the aircraft was not recorded."""
     gaps = np.flatnonzero(np.diff(track.t[: len(points)]) > 1) + 1
     return np.insert(points.astype(float), gaps, np.nan, axis=0)
 
@@ -168,9 +163,7 @@ def draw_places(axes: Axes, run: Run, flights: Sequence[StoredFlight]) -> dict[s
             axes.add_artist(Line2D(*point[:, np.newaxis], marker="*", markersize=8, zorder=4, **_LANDMARK))
         key["zones"] = Patch(**_AREA)
         labels.append((name, zone.rings + zone.lines, True))
-    spots = [
-        (text, spot, above) for text, lines, above in labels if (spot := _spot(lines, above)) is not None
-    ]
+    spots = [(text, spot, above) for text, lines, above in labels if (spot := _spot(lines, above))]
     for text, spot, above in spots[:_MOST_LABELS]:
         look: Look = {"va": "bottom", "color": "#8E3B69"} if above else {"va": "top", "style": "italic"}
         offset = (0, 3 if above else -3)
@@ -182,7 +175,7 @@ def draw_places(axes: Axes, run: Run, flights: Sequence[StoredFlight]) -> dict[s
 
 
 def breaches(run: Run, iteration: int | None, flights: Sequence[StoredFlight]) -> Breaches:
-    """For each rule, the flights that broke it, each with the sample that decided that."""
+    """Find where these flights broke rules."""
     failed = {(f.row["episode"], f.track.aircraft): f for f in flights if not f.row["stl_satisfied"]}
     if not failed or "arrival" not in run.record["rules"]:  # tables that another program wrote
         return {}

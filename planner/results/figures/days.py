@@ -20,8 +20,8 @@ from planner.results.pilots import FOLLOWING_S, Pilots, losses, surveys_of
 from planner.results.runs import Source, Sources, as_run, open_runs
 from planner.units import HOUR_S
 
-_WIDEST = 4.0
-"""The largest separation that is drawn, where 1 is just well clear."""
+_SEPARATION = "separation (1 is just well clear)"
+_WIDEST = 4.0  # the largest separation that is drawn
 _MOST_DOTS = 2000
 _WANTED: Look = {"color": GREY, "alpha": 0.3, "linewidth": 5}
 _TRACKS_DRAWN = 60
@@ -57,9 +57,7 @@ def _draw_flights(axes: list[Axes], flights: pd.DataFrame, look: Look) -> None:
     begun.set(xlabel="time (s)", ylabel="flights begun in a day", ylim=(0, None))
     delays.set(xlabel="time when due (s)", ylabel="each flight's delay (s)")
     approaches.axvline(1, color="black", linewidth=0.8)
-    approaches.set(
-        xlabel="least separation (1 is just well clear)", ylabel="share of flights", xlim=(0, _WIDEST)
-    )
+    approaches.set(xlabel=f"least {_SEPARATION}", ylabel="share of flights", xlim=(0, _WIDEST))
     for each in begun, delays:
         each.xaxis.set_major_locator(MaxNLocator(4))
 
@@ -68,9 +66,7 @@ def _draw_hours(axes: list[Axes], hours: pd.DataFrame, look: Look) -> None:
     (movements, delays, go_arounds), means = axes, hours.groupby("hour").mean()
     edges = HOUR_S * np.arange(len(means) + 1)
     movements.stairs(means["wanted"], edges, baseline=None, **_WANTED)
-    movements.stairs(
-        means["movements"], edges, baseline=None, color=look["color"], linestyle=look["linestyle"]
-    )
+    movements.stairs(means["movements"], edges, baseline=None, color=look["color"], ls=look["linestyle"])
     delays.plot(hours["demand"], hours["delay_s"], **_dots(look))
     go_arounds.plot(hours["demand"], hours["go_arounds"], **_dots(look))
     movements.set(xlabel="time (s)", ylabel="movements an hour", ylim=(0, 1.1 * movements.dataLim.y1))
@@ -97,9 +93,8 @@ def draw_traffic(surveys: Mapping[str, TrafficSurvey], airport: Airport) -> Figu
         line: Look = styles[side] | {"marker": ""}
         approaches, (found, hours) = traffic.approaches, traffic.passes()
         shares = [*((approaches["entry"] == name).mean() for name in names), approaches["went_around"].mean()]
-        entries.barh(
-            np.arange(len(shares)) + 0.4 * number, shares, 0.38, color=line["color"], hatch="//" * number
-        )
+        rows = np.arange(len(shares)) + 0.4 * number
+        entries.barh(rows, shares, 0.38, color=line["color"], hatch="//" * number)
         if len(following := traffic.gaps()[traffic.gaps() < FOLLOWING_S]):
             gaps.ecdf(following, **line)
         if found:
@@ -115,13 +110,10 @@ def draw_traffic(surveys: Mapping[str, TrafficSurvey], airport: Airport) -> Figu
     labels = [name.replace("_", " ") for name in (*names, "went_around")]
     entries.set_yticks(np.arange(len(labels)) + 0.2 * (len(surveys) - 1), labels)
     entries.set(xlabel="share of approaches", yinverted=True)
-    gaps.set(
-        xlabel="gap behind the last approach (s)", ylabel="share of those that follow", xlim=(0, FOLLOWING_S)
-    )
+    gaps.set(xlabel="gap behind the last approach (s)", ylabel="share of those that follow")
+    gaps.set_xlim(0, FOLLOWING_S)
     passes.axvline(1, color="black", linewidth=0.8)
-    passes.set(
-        xlabel="separation (1 is just well clear)", ylabel="closer passes, a pair-hour", xlim=(0, NEAR)
-    )
+    passes.set(xlabel=_SEPARATION, ylabel="closer passes, a pair-hour", xlim=(0, NEAR))
     places.set(xlabel="along the runway (km)", ylabel="toward the pattern (km)", title="losses of well clear")
     places.set_aspect("equal", "datalim")
     add_key(figure, styles)

@@ -23,31 +23,26 @@ _OTHERS: dict[str, Look] = {
     WITHOUT: {"color": GREY, "linestyle": ":", "linewidth": 1.6},
     WITH: {"color": "black", "linewidth": 0.8},
 }
-_WIDEST = 4.0
-"""The top of the axis of separation."""
+_WIDEST = 4.0  # the largest separation that is drawn
 
 
 def plot_encounters(study: str | Place | Study, *encounters: int) -> Figure:
-    """A row for each: the map, and over time the heights and the ownship's separation.
+    """Draw each encounter in a row: the map, and over time the heights and the ownship's separation.
 
     By default they are the closest that the logic resolved, that it left unresolved, and that it caused.
     """
     study = study if isinstance(study, Study) else read_study(study)
-    numbers, key = encounters or study.telling(), dict[str, Any]()
+    numbers, key = encounters or study.examples(), dict[str, Any]()
     figure = Picture(3.8 * len(numbers) + 0.6)
     grid = figure.add_gridspec(2 * len(numbers), 2)
     for row, number in enumerate(numbers):
-        plan, height = (
-            tidy(figure.add_subplot(grid[2 * row : 2 * row + 2, 0])),
-            tidy(figure.add_subplot(grid[2 * row, 1])),
-        )
+        plan = tidy(figure.add_subplot(grid[2 * row : 2 * row + 2, 0]))
+        height = tidy(figure.add_subplot(grid[2 * row, 1]))
         near = tidy(figure.add_subplot(grid[2 * row + 1, 1], sharex=height))
         for side in (WITHOUT, WITH):
-            run = study.runs[side]
-            flight = read_flight(run, number, 0)
-            key |= _draw_side(
-                plan, height, near, flight, side, run.record["inputs"]["cylinders"]["well_clear"]
-            )
+            flight = read_flight(run := study.runs[side], number, 0)
+            cylinder = run.record["inputs"]["cylinders"]["well_clear"]
+            key |= _draw_side(plan, height, near, flight, side, cylinder)
         key |= draw_map(plan, run, [flight])
         lost = [study.encounters.loc[number, f"well_clear_{side}"] < 1 for side in (WITHOUT, WITH)]
         outcome = [["well clear on both sides", "a loss caused"], ["a loss resolved", "a loss unresolved"]]

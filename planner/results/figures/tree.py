@@ -62,13 +62,9 @@ def _draw_branches(axes: Axes, nodes: pd.DataFrame) -> None:
     place, children = nodes[["x", "y"]], nodes[nodes["parent"] >= 0]
     edges = np.stack([place.loc[children["parent"]], place.loc[children.index]], axis=1)
     weight = np.sqrt(nodes["visits"] / max(nodes["visits"].max(), 1))
-    axes.add_collection(
-        LineCollection(list(edges), linewidths=0.4 + 4 * weight[children.index], color="0.25")
-    )
-    order = nodes.sort_values("visits").index
-    dots = axes.scatter(
-        place["x"][order], place["y"][order], s=12 + 130 * weight[order], c=nodes["q"][order], zorder=5
-    )
+    axes.add_collection(LineCollection(list(edges), lw=0.4 + 4 * weight[children.index], color="0.25"))
+    ordered = nodes.assign(area=12 + 130 * weight).sort_values("visits")  # so the most visited lie on top
+    dots = axes.scatter("x", "y", s="area", c="q", data=ordered, zorder=5)
     dots.set(cmap="cividis", edgecolor="white", linewidth=0.4)
     axes.figure.colorbar(dots, label="value (mean return); size shows visits", aspect=30, pad=0.02)
     axes.plot(*place.loc[0], zorder=6, **_ROOT)
@@ -88,11 +84,10 @@ def _draw_choices(panels: np.ndarray, shown: pd.DataFrame) -> None:
         f"{'chosen: ' * row.chosen}{row.speed:.0f} m/s, {_turn(row.bank)}, climb {row.climb:+.1f} m/s"
         for row in shown.itertuples()
     ]
+    colours = np.where(shown["chosen"], ORANGE, BLUE)
     columns = {"visits": ("visits", "%d"), "prior": ("prior", "%.2f"), "q": ("value (mean return)", "%.3f")}
     for axes, (column, (label, digits)) in zip(panels, columns.items(), strict=True):
-        bars = tidy(axes).barh(
-            range(len(shown)), shown[column], color=np.where(shown["chosen"], ORANGE, BLUE)
-        )
+        bars = tidy(axes).barh(range(len(shown)), shown[column], color=colours)
         axes.bar_label(bars, fmt=digits, padding=2, size="small")
         axes.set(xlabel=label, xmargin=0.4)
     panels[0].set_yticks(range(len(shown)), names)

@@ -1,26 +1,24 @@
 """Choose the flights that a page holds, and read them: all of a small run, or the worst and a sample."""
 
+import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from planner.results.flown import (
-    StoredEpisode,
-    StoredFlight,
-    read_episodes,
-    read_flights,
-    sample,
-    sample_flights,
-    sample_rows,
-)
-from planner.results.rules import own_rules, parsed, task_rules
+from planner.results import flown
+from planner.results.flown import StoredEpisode, StoredFlight, sample, sample_rows
+from planner.results.rules import own_rules, parsed, rules_of, task_rules
 from planner.results.runs import Run
-from planner.results.verdicts import RANKED_BY, ranked, rows_by_flight
+from planner.results.units import ShownUnits
+from planner.results.verdicts import RANKED_BY, deciding_moment, ranked, rows_by_flight, why
 from planner.settings.run import MOST_AIRCRAFT
+from planner.stl import Formula
 
 MOST_VALUES = 8_000_000
 """The samples of all the lines that the viewer can draw. They take up to 12 MB of the page."""
@@ -42,8 +40,9 @@ class Case:
     stored: StoredFlight | StoredEpisode
     chosen_as: str
     """`worst`, `sample`, both or `named`. It is empty where the page holds every flight."""
+    rules: Mapping[str, Formula]
     verdicts: list[Any]
-    """Its rows of the table `rules`."""
+    """Its rows of the table `rules`. The next two are its rows of the tables with their names."""
     overrides: list[Any]
     errors: list[Any]
 
@@ -51,10 +50,33 @@ class Case:
     def row(self) -> dict[str, Any]:
         return self.stored.row
 
+    def what_happened(self, units: ShownUnits) -> str:
+        row = SimpleNamespace(**self.row)
+        words = why(row, self.verdicts, self.errors, self.run.has_goal, partial(self._breach, units=units))
+        return words + (f" It gave up {row.gave_up}." if pd.notna(self.row.get("gave_up")) else "")
+
+    def margin_in_words(self, verdict: Any, units: ShownUnits) -> str:
+        """Give the size of a margin, as in ` by 120 ft`. Runs from before release 0.3 stored none."""
+        margin, rule = getattr(verdict, "margin", math.nan), self.rules.get(verdict.rule)
+        if pd.isna(margin):
+            return f", with a robustness of {verdict.robustness:.3g}" * math.isfinite(verdict.robustness)
+        unit = units.of_margin(verdict.unit, rule.text if rule else "")
+        return f" by {unit.words(abs(margin))}" * math.isfinite(margin)
+
+    def _breach(self, verdict: Any, units: ShownUnits) -> str:
+        """Give the size of a miss. What decided the robustness is named only if it decided the margin."""
+        margin, rule = getattr(verdict, "margin", math.nan), self.rules.get(verdict.rule)
+        sizes = {each.text: each.unit[1] for each in rule.predicates()} if rule else {}
+        is_same = math.isclose(margin * sizes.get(verdict.predicate, 1), verdict.robustness, rel_tol=1e-4)
+        moment = deciding_moment(verdict) if is_same or not math.isfinite(margin) else ""
+        return self.margin_in_words(verdict, units) + moment
+
 
 @dataclass(frozen=True)
 class Selection:
-    runs: Sequence[Run]
+    """The flights that a page holds, out of those of its `runs`."""
+
+    runs: list[Run]
     cases: list[Case]
     """The worst come first."""
     total: int
@@ -66,11 +88,20 @@ class Selection:
     def is_whole(self) -> bool:
         return len(self.cases) == self.total
 
+    def partial_note(self) -> str:
+        """Say which flights the page holds, if it does not hold all."""
+        worst, fair = (sum(kind in case.chosen_as for case in self.cases) for kind in ("worst", "sample"))
+        return (
+            f"This page holds {len(self.cases):,} of the {self.total:,} {self.runs[0].noun}: "
+            f"{worst:,} from the worst episodes, a fair sample of {fair:,}, and those that a table links to. "
+            "Add others with --episode."
+        )
+
     def sample(self, run: Run, most: int = 500) -> list[Any]:
         """A fair sample of a run's flights for a figure. It is read afresh only if the page holds too few."""
         fair = [c.stored for c in self.cases if c.run is run and (self.is_whole or "sample" in c.chosen_as)]
         if not self.is_whole and len(fair) < most / 2:
-            return sample_flights(run, most)
+            return flown.sample_flights(run, most)
         return [fair[row] for row in sample(len(fair), most)]
 
     def link(self, run: Run, episode: int, aircraft: int, **moment: float | None) -> str:
@@ -85,8 +116,8 @@ class Selection:
         return self.link(case.run, case.row["episode"], case.row["aircraft"], t=t)
 
 
-def select(runs: Sequence[Run], named: Named) -> Selection:
-    """Whatever else is left out, the `named` flights are chosen first."""
+def select(runs: list[Run], named: Named) -> Selection:
+    """Choose the flights of a page: all if they fit, and else the worst, a sample, and the `named` ones."""
     flights = pd.concat([_outcomes(run).assign(run=n) for n, run in enumerate(runs)], ignore_index=True)
     # Aircraft that flew together are chosen together. A day is cut into groups, as it may not fit whole.
     begins = flights[["run", "episode"]].assign(group=flights["aircraft"] // MOST_AIRCRAFT).diff().any(axis=1)
@@ -94,6 +125,7 @@ def select(runs: Sequence[Run], named: Named) -> Selection:
     sizes = np.bincount(group, flights["values"])
 
     def fitting(groups: np.ndarray, room: float) -> np.ndarray:
+        """Take the first of these groups, as many as fit into `room` values, and at least one."""
         groups = pd.unique(groups)
         return groups[: max(sizes[groups].cumsum().searchsorted(room), 1)]
 
@@ -140,23 +172,24 @@ def _rows_named(flights: pd.DataFrame, runs: Sequence[Run], named: Named) -> np.
 
 def _read(run: Run, chosen: pd.DataFrame) -> Iterator[tuple[int, Case]]:
     episodes = chosen["episode"].unique().tolist()
-    read = read_flights(run, None, episodes) if run.flies else read_episodes(run, None, episodes)
-    stored = {(each.row["episode"], each.row["aircraft"]): each for each in read}
-    verdicts, overrides = (rows_by_flight(run, table, episodes) for table in ("rules", "overrides"))
-    errors = rows_by_flight(run, "errors", episodes)
+    read: Any = flown.read_flights if run.flies else flown.read_episodes
+    stored = {(each.row["episode"], each.row["aircraft"]): each for each in read(run, None, episodes)}
+    verdicts, overrides, errors = (rows_by_flight(run, t, episodes) for t in ("rules", "overrides", "errors"))
+    rules = dict[object, Mapping[str, Formula]]()  # parsed once for each kind of flight
     for row in chosen.itertuples():
-        flight = row.episode, row.aircraft
-        rows = verdicts[flight], overrides[flight], errors[row.episode, None]
-        yield row.Index, Case(run, stored[flight], row.chosen_as, *rows)
+        flight = stored[name := (row.episode, row.aircraft)]
+        kind = run.flies and (flight.runway, flight.kind, str(flight.row.get("entry")), len(verdicts[name]))
+        if kind not in rules:
+            rules[kind] = rules_of(run, flight) if run.flies else task_rules(run)
+        rows = verdicts[name], overrides[name], errors[row.episode, None]
+        yield row.Index, Case(run, flight, row.chosen_as, rules[kind], *rows)
 
 
 def _unflown(run: Run, chosen: pd.DataFrame, is_whole: bool) -> list[Any]:
+    """Read the flights of a day that never began, and that were due beside the `chosen` ones."""
     if not run.is_days:
         return []
     groups = set(zip(chosen["episode"], chosen["aircraft"] // MOST_AIRCRAFT, strict=True))
     skipped = rows_by_flight(run, "skipped", chosen["episode"].unique().tolist())
-    return [
-        row
-        for (row,) in skipped.values()
-        if is_whole or (row.episode, row.aircraft // MOST_AIRCRAFT) in groups
-    ]
+    rows = (row for (row,) in skipped.values())
+    return [row for row in rows if is_whole or (row.episode, row.aircraft // MOST_AIRCRAFT) in groups]

@@ -1,9 +1,7 @@
 """The tables whose rows lead to the viewer: rules, flights, encounters, and the causes of failure."""
 
 import re
-from dataclasses import asdict, replace
-from functools import partial
-from types import SimpleNamespace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -14,17 +12,15 @@ from planner.flight.separation import NEAR_COLLISION, WELL_CLEAR
 from planner.results.failures import Failures, odds_between
 from planner.results.flown import StoredFlight, approaches_among
 from planner.results.report.cases import Case, Selection
-from planner.results.report.margins import Margins
-from planner.results.report.tables import ReportTable, cell, table_of
+from planner.results.report.tables import ReportTable, cell
 from planner.results.rules import rules_by_name
 from planner.results.runs import Run
 from planner.results.units import ShownUnit, ShownUnits
-from planner.results.verdicts import why
 
 _MOST_UNPAGED = 30
 _LISTED_WITHIN = 2.0
 """The separation below which a pair is an encounter."""
-_FLIGHT_COLUMNS = {
+_FLIGHT_COLUMNS = {  # each heading's column and format
     "episode": ("episode", ".0f"),
     "aircraft": ("aircraft", ".0f"),
     "run": ("run", ""),
@@ -47,17 +43,9 @@ _FLIGHT_COLUMNS = {
 }
 
 
-def what_happened(case: Case, margins: Margins) -> str:
-    row = SimpleNamespace(**case.row)
-    words = why(row, case.verdicts, case.errors, case.run.has_goal, partial(margins.breach, case))
-    return words + (f" It gave up {row.gave_up}." if pd.notna(case.row.get("gave_up")) else "")
-
-
-def rules_table(rows: pd.DataFrame, selection: Selection, units: ShownUnits) -> ReportTable | None:
-    """The rows of `rule_rows`, with those of one rule together."""
-    if rows.empty:
-        return None
-    rows = pd.concat(group for _, group in rows.groupby("rule", sort=False))
+def rules_table(rows: pd.DataFrame, selection: Selection, units: ShownUnits) -> ReportTable:
+    """Show the rows of `rule_rows`, with those of one rule together."""
+    rows = rows.iloc[pd.factorize(rows["rule"])[0].argsort(kind="stable")]
     held = {
         (case.run.name, verdict.episode, verdict.aircraft, verdict.rule): selection.link_to(case, verdict)
         for case in selection.cases
@@ -89,45 +77,42 @@ def rules_table(rows: pd.DataFrame, selection: Selection, units: ShownUnits) -> 
     if rows["applied"].isna().any():
         note += " Where “applied” is empty, an older release made the run, and the margin is the robustness."
     links = [held.get((row.run, row.episode, row.aircraft, row.rule), "") for row in rows.itertuples()]
-    return replace(
-        table_of("rules", "Rules", note, rows, cells), links=links, is_paged=len(rows) > _MOST_UNPAGED
-    )
+    return ReportTable("rules", "Rules", note, rows, cells, links, is_paged=len(rows) > _MOST_UNPAGED)
 
 
-def flights_table(selection: Selection, margins: Margins) -> ReportTable:
-    rows: list[dict[str, Any]] = [
-        case.row
-        | {"runway": case.stored.runway if isinstance(case.stored, StoredFlight) else None}
-        | {"run": case.run.name, "why": what_happened(case, margins), "chosen_as": case.chosen_as or None}
-        | {
+def flights_table(selection: Selection, units: ShownUnits) -> ReportTable:
+    rows: list[dict[str, Any]] = []
+    for case in selection.cases:
+        added = {
+            "runway": case.stored.runway if isinstance(case.stored, StoredFlight) else None,
+            "run": case.run.name,
+            "why": case.what_happened(units),
+            "chosen_as": case.chosen_as or None,
             "result": _result(case),
-            "broke": ", ".join(v.rule for v in case.verdicts if not v.satisfied) or None,
+            "broke": ", ".join(each.rule for each in case.verdicts if not each.satisfied) or None,
         }
-        for case in selection.cases
-    ]
+        rows.append(case.row | added)
     links = list(map(selection.link_to, selection.cases))
     for run, row in selection.unflown:
         flight = {"episode": row.episode, "aircraft": row.aircraft, "key": goal_key(row.start, row.goal)}
         rows.append(flight | {"due_t": row.t, "run": run.name, "result": "not flown", "why": row.reason})
         links.append("")
     exact = pd.DataFrame(rows).reindex(columns=[*(column for column, _ in _FLIGHT_COLUMNS.values()), "why"])
-    alike = [name for name in ("aircraft", "run", "type", "group") if exact[name].nunique() == 1]
-    if not exact["aircraft"].any():
-        alike.append("due_t")
+    hidden = [name for name in ("aircraft", "run", "type", "group") if exact[name].nunique() == 1]
+    if not exact["aircraft"].any():  # each flight is alone
+        hidden.append("due_t")
     exact = exact.dropna(axis="columns", how="all")
-    cells = {
-        name: cell(*how) for name, how in _FLIGHT_COLUMNS.items() if how[0] in exact and how[0] not in alike
-    }
+    cells = {name: cell(*how) for name, how in _FLIGHT_COLUMNS.items() if how[0] in {*exact} - {*hidden}}
 
     noun = selection.runs[0].noun
-    note = f"All {len(rows):,} {noun} are here" if selection.is_whole else partial_note(selection)
-    note += ". The worst come first. Choose one to see it. A return is 1 at best, and 0 without the goal."
+    note = f"All {len(rows):,} {noun} are here." if selection.is_whole else selection.partial_note()
+    note += " The worst come first. Choose one to see it. A return is 1 at best, and 0 without the goal."
     if "separation" in exact:
         note += (
             " Separation is the least at any whole second, and 1 is just well clear. A flight may wait "
             "before it begins. Its delay counts that, and is against the same flight alone."
         )
-    return replace(table_of(noun, noun.capitalize(), note, exact, cells), links=links, is_paged=True)
+    return ReportTable(noun, noun.capitalize(), note, exact, cells, links, is_paged=True)
 
 
 def _result(case: Case) -> str:
@@ -135,15 +120,6 @@ def _result(case: Case) -> str:
         return "passed" if case.stored.passed else "error"
     has_missed = case.run.has_goal and not case.row["success"]
     return f"failed: goal missed ({case.row['outcome']})" if has_missed else "failed"
-
-
-def partial_note(selection: Selection) -> str:
-    worst, sample = (sum(kind in case.chosen_as for case in selection.cases) for kind in ("worst", "sample"))
-    return (
-        f"This page holds {len(selection.cases):,} of the {selection.total:,} {selection.runs[0].noun}: "
-        f"{worst:,} from the worst episodes, a fair sample of {sample:,}, and those that a table links to. "
-        "Add others with --episode"
-    )
 
 
 def encounters_of(selection: Selection) -> pd.DataFrame:
@@ -183,19 +159,8 @@ def encounters_table(encounters: pd.DataFrame, selection: Selection, units: Show
         f"{near}, at that moment or another. Where “above” is negative, the other aircraft was below. "
         "Choose one to see that moment."
     )
-    table = table_of("encounters", "Encounters", note, encounters.drop(columns="link"), cells)
-    return replace(table, links=encounters["link"].tolist(), is_paged=True)
-
-
-def closest_pass(encounters: pd.DataFrame, units: ShownUnits) -> list[str]:
-    """A sentence on the first of the `encounters`, if there is any."""
-    return [
-        f"The least separation of all was between aircraft {row['aircraft']} and {row['other']} in episode "
-        f"{row['episode']} of “{row['run']}”, at {row['t']:,.1f} s: "
-        f"{units.height.words(row['horizontal_km'])} across, and "
-        f"{units.height.words(abs(row['vertical_km']))} in height."
-        for row in encounters[:1].to_dict("records")
-    ]
+    rows, links = encounters.drop(columns="link"), encounters["link"].tolist()
+    return ReportTable("encounters", "Encounters", note, rows, cells, links, is_paged=True)
 
 
 def _severity(row: dict[str, Any]) -> str:
@@ -224,30 +189,22 @@ def causes_table(run: Run, failures: Failures, selection: Selection) -> ReportTa
         "The likeliest first. A rate is a share of a plain run's flights; one flight may have several causes."
     )
     links = [selection.link(run, each.episode, each.aircraft) for each in failures.causes]
-    return replace(table_of("causes", "Causes of failure", note, causes, cells), links=links)
+    return ReportTable("causes", "Causes of failure", note, causes, cells, links)
 
 
-def close_calls_table(
-    run: Run, failures: Failures, selection: Selection, units: ShownUnits
-) -> ReportTable | None:
-    if not failures.close_calls:
-        return None
+def close_calls_table(failures: Failures, selection: Selection, units: ShownUnits) -> ReportTable:
+    (run,) = selection.runs
     comparisons = {each.text: each for rule in rules_by_name(run).values() for each in rule.predicates()}
 
     def margin(row: dict[str, Any]) -> str:
         written, size = comparisons[row["cause"]].unit if row["cause"] in comparisons else ("", 1.0)
         return units.of_margin(written, row["cause"]).words(row["margin"] / size)
 
-    cells = {
-        "rule": cell("rule"),
-        "decided by": cell("cause"),
-        "margin": margin,
-        "episode": cell("episode"),
-    }
+    cells = {"rule": cell("rule"), "decided by": cell("cause"), "margin": margin, "episode": cell("episode")}
     note = (
         "For each way to fail that no flight took, the least margin that the search met. The goal's margins "
         "have no unit here: each is on its own scale, and fails below 0."
     )
     calls = pd.DataFrame(map(asdict, failures.close_calls))
     links = [selection.link(run, each.episode, each.aircraft) for each in failures.close_calls]
-    return replace(table_of("close-calls", "Closest calls", note, calls, cells), links=links)
+    return ReportTable("close-calls", "Closest calls", note, calls, cells, links)

@@ -1,8 +1,8 @@
 """The report's tables: exact figures for CSV, and the same rounded for people."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,15 @@ _Cells = Mapping[str, Callable[[dict[str, Any]], str]]
 
 @dataclass(frozen=True, eq=False)
 class ReportTable:
+    """A table of the page. Its `exact` figures go into CSV, and `cells` round them for people."""
+
     name: str
     """The name of its exported files."""
     title: str
     note: str
     exact: pd.DataFrame
-    shown: pd.DataFrame
+    cells: _Cells
+    """For each heading, a function that gives the text of that column from a row of `exact`."""
     links: Sequence[str] = ()
     """For each row, the address of the flight that it leads to."""
     bars: Sequence[Sequence[float] | None] = ()
@@ -35,15 +38,21 @@ class ReportTable:
     is_paged: bool = False
     """Whether it is shown a few rows at a time, with filters."""
 
+    @cached_property
+    def shown(self) -> pd.DataFrame:
+        rows = self.exact.to_dict("records")
+        return pd.DataFrame({heading: list(map(text, rows)) for heading, text in self.cells.items()})
+
 
 def cell(column: str, spec: str = "") -> Callable[[dict[str, Any]], str]:
+    """Make a function that formats one column of a row. The `spec` is Python's, but `%` means `percent`."""
+
     def shown(row: dict[str, Any]) -> str:
         return "" if pd.isna(value := row[column]) else percent(value) if spec == "%" else format(value, spec)
 
     return shown
 
 
-_COUNT = cell("due", ",")
 _RATES: _Cells = {
     "passed": cell("pass_rate", "%"),
     "95% interval": lambda row: span(row["pass_low"], row["pass_high"]),
@@ -114,12 +123,10 @@ def agents_table(agents: pd.DataFrame, noun: str) -> ReportTable:
         f"by {factors if noun == 'flights' else 'a broken rule, time, and a narrow margin or a cost'}. "
         "Rules that are only watched do not lower it. A step is one decision."
     )
-    counts = {
-        noun: cell("due", ","),
-        **({"not flown": cell("not_flown", ",")} if agents["not_flown"].any() else {}),
-    }
     seeds = {"seeds": cell("seeds")} if agents["seeds"].max() > 1 else {}
-    return table_of("results", "Results", note, agents, {"agent": cell("agent"), **seeds, **counts, **_RATES})
+    unflown = {"not flown": cell("not_flown", ",")} if agents["not_flown"].any() else {}
+    cells = {"agent": cell("agent"), **seeds, noun: cell("due", ","), **unflown, **_RATES}
+    return ReportTable("results", "Results", note, agents, cells)
 
 
 def format_overview(agents: pd.DataFrame, noun: str) -> str:
@@ -134,7 +141,7 @@ def days_table(runs: list[Run]) -> ReportTable:
         "hour to begin is not flown. The last column counts flights that held the runway while another did."
     )
     totals = pd.DataFrame(map(day_totals, by_agent(runs).values()))
-    return table_of("days", "Days of traffic", note, totals, _DAYS)
+    return ReportTable("days", "Days of traffic", note, totals, _DAYS)
 
 
 def recorded_traffic_table(surveys: Mapping[str, TrafficSurvey], run: Run) -> ReportTable | None:
@@ -154,7 +161,7 @@ def recorded_traffic_table(surveys: Mapping[str, TrafficSurvey], run: Run) -> Re
         **{side: partial(value, side) for side in surveys},
     }
     figures = side_by_side(surveys, run.airport)
-    return table_of("recorded-traffic", "Beside recorded traffic", note, figures, cells)
+    return ReportTable("recorded-traffic", "Beside recorded traffic", note, figures, cells)
 
 
 def traffic_table(agents: pd.DataFrame) -> ReportTable | None:
@@ -164,11 +171,10 @@ def traffic_table(agents: pd.DataFrame) -> ReportTable | None:
         "Counted for each planned flight, so a meeting of two counts twice. Time is flown and waited. Delay "
         "is against the same flight alone under the same rules, so what a rule costs shows only in the time."
     )
-    rows = agents.loc[
-        agents["in_traffic"].notna(), ["agent", "total_mean_s", *agents.loc[:, "in_traffic":"delay_mean_s"]]
-    ]
-    table = table_of("traffic", "Traffic", note, rows, {"agent": cell("agent"), **_TRAFFIC})
-    return replace(table, shown=table.shown.loc[:, (table.shown != "").any()])
+    rows = agents[["agent", "total_mean_s", *agents.loc[:, "in_traffic":"delay_mean_s"]]]
+    rows = rows.dropna(subset="in_traffic")
+    filled = {name: text for name, text in _TRAFFIC.items() if any(map(text, rows.to_dict("records")))}
+    return ReportTable("traffic", "Traffic", note, rows, {"agent": cell("agent"), **filled})
 
 
 def realism_table(realism: pd.DataFrame, name: str, units: ShownUnits) -> ReportTable | None:
@@ -183,11 +189,8 @@ def realism_table(realism: pd.DataFrame, name: str, units: ShownUnits) -> Report
         "0.5 is a coin, and 1 is always right. Only flights that keep the rules count. Each cell is the "
         "median, and the range of four flights in five."
     )
-    sizes = units._asdict() | {
-        "slope": ShownUnit("%", 100),
-        "angle": ShownUnit("degrees"),
-        "turn": ShownUnit("degrees/s"),
-    }
+    sizes = units._asdict()
+    sizes |= {"slope": ShownUnit("%", 100), "angle": ShownUnit("degrees"), "turn": ShownUnit("degrees/s")}
 
     def spread(side: str, row: dict[str, Any]) -> str:
         number = ShownUnit("", sizes[_TRAITS[row["trait"]][0]].per).words
@@ -199,7 +202,7 @@ def realism_table(realism: pd.DataFrame, name: str, units: ShownUnits) -> Report
         **{side: partial(spread, side) for side in ("planned", "pilots")},
         "part": cell("part"),
     }
-    return table_of("realism", "Likeness to pilots", note, realism, cells)
+    return ReportTable("realism", "Likeness to pilots", note, realism, cells)
 
 
 def differences_table(differences: pd.DataFrame) -> ReportTable | None:
@@ -209,8 +212,8 @@ def differences_table(differences: pd.DataFrame) -> ReportTable | None:
     rows = pd.concat(group for _, group in differences.groupby("measure", sort=False))
     ends = rows[["difference", "low", "high"]].replace([np.inf, -np.inf], np.nan)
     reach = ends.abs().max(axis=1).groupby(rows["measure"]).transform("max").replace(0, 1)
-    bars = (50 + 46 * ends.div(reach, axis=0)).round(1).to_numpy()
-
+    places = (50 + 46 * ends.div(reach, axis=0)).round(1).to_numpy()
+    bars = [bar.tolist() if np.isfinite(bar).all() else None for bar in places]
     cells = {
         "measure": lambda row: title_of(row["measure"]),
         "difference (95% interval)": lambda row: "{difference} ({interval})".format(**figures_of(row)),
@@ -224,22 +227,17 @@ def differences_table(differences: pd.DataFrame) -> ReportTable | None:
         "upright line does not show a difference. Paired episodes had the same starts. Means leave out "
         "infinite values."
     )
-    table = table_of("differences", f"Against “{rows['baseline'].iloc[0]}”", note, rows, cells)
-    return replace(table, bars=[bar.tolist() if np.isfinite(bar).all() else None for bar in bars])
+    return ReportTable("differences", f"Against “{rows['baseline'].iloc[0]}”", note, rows, cells, bars=bars)
 
 
 def keys_table(runs: list[Run]) -> ReportTable:
-    rows = [
-        {"agent": agent, "key": key, **row}
-        for agent, seeds in by_agent(runs).items()
-        for key, row in sorted(
-            pooled_by(seeds, "key").to_dict("index").items(), key=lambda pair: key_order(pair[0])
-        )
-    ]
-    cells = {"agent": cell("agent"), "key": cell("key"), runs[0].noun: _COUNT, **_RATES}
+    agents = {agent: pooled_by(seeds, "key") for agent, seeds in by_agent(runs).items()}
+    in_order = {agent: rows.loc[sorted(rows.index, key=key_order)] for agent, rows in agents.items()}
+    rows = pd.concat(in_order, names=["agent"]).reset_index()
+    cells = {"agent": cell("agent"), "key": cell("key"), runs[0].noun: cell("due", ","), **_RATES}
     del cells["95% interval"]
     note = "A key is start-goal, with either runway written R." * runs[0].flies
-    return table_of("keys", "By goal key", note, pd.DataFrame(rows), cells)
+    return ReportTable("keys", "By goal key", note, rows, cells)
 
 
 def runs_table(runs: list[Run]) -> ReportTable:
@@ -258,23 +256,14 @@ def runs_table(runs: list[Run]) -> ReportTable:
         "overrides": cell("decisions_changed", ",.0f"),
     }
     note = "Figures are of each run's last whole iteration."
-    return table_of("runs", "Runs", note, pd.DataFrame(rows), cells)
+    return ReportTable("runs", "Runs", note, pd.DataFrame(rows), cells)
 
 
 def settings_table(runs: list[Run]) -> ReportTable:
-    settings = pd.DataFrame(
-        {agent: pd.Series(seeds[0].settings, dtype=object) for agent, seeds in by_agent(runs).items()}
-    )
-    text = settings.drop(index="seed", errors="ignore").dropna(how="all").fillna("").map(_setting)
+    agents = {agent: pd.Series(seeds[0].settings, dtype=object) for agent, seeds in by_agent(runs).items()}
+    settings = pd.DataFrame(agents).drop(index="seed", errors="ignore").dropna(how="all").fillna("")
+    text = settings.map(lambda value: ", ".join(map(str, value)) if isinstance(value, list) else str(value))
     varied_first = text.loc[text.nunique(axis=1).sort_values(ascending=False, kind="stable").index]
-    rows = varied_first.reset_index(names="setting", allow_duplicates=True)
-    return ReportTable("settings", "Settings", "Those that differ come first.", rows, rows)
-
-
-def _setting(value: object) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
-def table_of(name: str, title: str, note: str, exact: pd.DataFrame, cells: _Cells) -> ReportTable:
-    rows = [{heading: shown(row) for heading, shown in cells.items()} for row in exact.to_dict("records")]
-    return ReportTable(name, title, note, exact, pd.DataFrame(rows))
+    rows = varied_first.rename(columns={"setting": "setting (the agent)"}).reset_index(names="setting")
+    cells = {name: cell(name) for name in rows}
+    return ReportTable("settings", "Settings", "Those that differ come first.", rows, cells)

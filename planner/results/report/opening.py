@@ -11,12 +11,13 @@ from planner.results.measures import WITH, headline, is_risk_study
 from planner.results.risk import read_study
 from planner.results.runs import Run
 from planner.results.summary import format_copies, format_traffic
+from planner.results.units import ShownUnits
 from planner.results.verdicts import concessions
 
 _MOST_NAMED = 5
 
 
-def verdict(
+def opening(
     runs: Sequence[Run], agents: pd.DataFrame, against_best: pd.DataFrame, rules: pd.DataFrame
 ) -> list[str]:
     """Sentences about the best agent, which is the first row of the `overview` in `agents`.
@@ -40,6 +41,7 @@ def verdict(
 
 
 def _ranking(differences: pd.DataFrame, noun: str) -> list[str]:
+    """Say which agents the best one beats, and which it cannot be told from."""
     passes, returns = (differences[differences["measure"] == name] for name in ("passed", "return"))
     behind, level = passes[passes["high"] < 0], passes[~(passes["high"] < 0)]
     lines = []
@@ -64,6 +66,7 @@ def _ranking(differences: pd.DataFrame, noun: str) -> list[str]:
 
 
 def _failures(runs: list[Run], totals: dict[str, Any], rules: pd.DataFrame) -> str:
+    """Say how many of an agent's flights missed their goal, broke each rule, or crashed."""
     missed = round((1 - totals["success_rate"]) * totals["episodes"])
     causes = [f"{missed:,} missed the goal"] * (missed > 0 and runs[0].has_goal)
     rules = rules[rules["run"].isin([run.name for run in runs])]
@@ -81,3 +84,14 @@ def _failures(runs: list[Run], totals: dict[str, Any], rules: pd.DataFrame) -> s
 def _listed(names: Sequence[str] | pd.Series) -> str:
     *first, last = [*names][:_MOST_NAMED] + [f"{len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def closest_pass(encounters: pd.DataFrame, units: ShownUnits) -> list[str]:
+    """A sentence on the first of the `encounters`, if there is any."""
+    return [
+        f"The least separation of all was between aircraft {row['aircraft']} and {row['other']} in episode "
+        f"{row['episode']} of “{row['run']}”, at {row['t']:,.1f} s: "
+        f"{units.height.words(row['horizontal_km'])} across, and "
+        f"{units.height.words(abs(row['vertical_km']))} in height."
+        for row in encounters[:1].to_dict("records")
+    ]
