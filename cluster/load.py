@@ -38,6 +38,7 @@ class Meter:
 
     @contextmanager
     def working(self, jobs: int = 1) -> Iterator[None]:
+        """Count one more job as working during the block. With -1, count one less: it is waiting."""
         self._change(jobs)
         try:
             yield
@@ -45,6 +46,7 @@ class Meter:
             self._change(-jobs)
 
     def count(self, rows: int, waited: float, computed: float, pass_rows: int) -> None:
+        """Note a request of `rows`, which the network answered in a pass of `pass_rows`."""
         with self._lock:
             self._usage.add(Usage(1, rows, rows / max(pass_rows, 1), pass_rows, waited, computed))
 

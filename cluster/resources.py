@@ -1,4 +1,7 @@
-"""What a crew asks for, what the cluster has or may yet get, and whether to wait. Ray would for ever."""
+"""What a crew asks for, what the cluster has or may yet get, and whether to wait for it.
+
+Left to itself, Ray would wait for ever for cores or GPUs that can never come.
+"""
 
 from __future__ import annotations
 
@@ -130,9 +133,9 @@ def await_resources(
         for name in short:
             hopeless = limits.could_have(name, nodes) < needs[name]
             if late or (hopeless and (wait is None or limits.most_nodes > 1)):
-                raise _too_many(
-                    name, needs[name], _sum(nodes, name) if late else limits.could_have(name, nodes)
-                )
+                what = "workers: each needs a CPU core" if name == "CPU" else "GPUs"
+                found = _sum(nodes, name) if late else limits.could_have(name, nodes)
+                raise ResourceError(f"too many {what} ({needs[name]} asked for, {found:.0f} found)")
         joining = workers is None and len(nodes) < limits.fewest_nodes
         if joining and late:
             log.warning(f"Starting on {len(nodes)} of {limits.fewest_nodes} nodes; the rest may join later.")
@@ -145,6 +148,7 @@ def await_resources(
 
 
 def _await_release(needs: dict[str, int], all_cores: bool) -> list[ClusterNode]:
+    """The nodes, once what an earlier crew held is free again."""
     deadline = time.monotonic() + RELEASE_SECONDS
     while True:
         nodes, late = live_nodes(), time.monotonic() > deadline
@@ -153,17 +157,10 @@ def _await_release(needs: dict[str, int], all_cores: bool) -> list[ClusterNode]:
         if not held and (late or not all_cores or free["CPU"] == _sum(nodes, "CPU")):
             return nodes
         if late:
-            name = held[0]
-            raise ResourceError(
-                f"other work holds this Ray's {name}s ({needs[name]} asked for, {free[name]} free)"
-            )
+            counts = f"{needs[held[0]]} asked for, {free[held[0]]} free"
+            raise ResourceError(f"other work holds this Ray's {held[0]}s ({counts})")
         time.sleep(0.05)
 
 
 def _sum(nodes: list[ClusterNode], name: str) -> int:
     return sum(int(node.total.get(name, 0)) for node in nodes)
-
-
-def _too_many(name: str, asked: int, found: float) -> ResourceError:
-    what = "workers: each needs a CPU core" if name == "CPU" else "GPUs"
-    return ResourceError(f"too many {what} ({asked} asked for, {found:.0f} found)")

@@ -35,6 +35,8 @@ _MODEL, _EPISODE = ray.remote(ModelActor), ray.remote(**_CONTROL_THREAD)(Episode
 
 @dataclass(eq=False)
 class Member:
+    """An actor in a group."""
+
     actor: Any
     node: ClusterNode
     probe: Any
@@ -144,6 +146,8 @@ class ActorGroup:
 
 
 class Supervisor:
+    """The actors of one crew: its `workers`, and its `models` unless each worker runs the network itself."""
+
     def __init__(self, spec: CrewSpec, limits: SizeLimits, own_ray: bool) -> None:
         """`own_ray` says that this process started the Ray, whose actors then need no code sent."""
         self.spec, self._limits, self._own_ray = spec, limits, own_ray
@@ -170,9 +174,8 @@ class Supervisor:
         self.jobs_per_actor = 2 if self.shared else 1  # one searches while the other waits for the model
         self._gpu, self._weights = gpus > 0, ray.put(cloudpickle.dumps(weights))
         patience = max(spec.wait or 0, JOINING_SECONDS)
-        self.models = ActorGroup(
-            "a model actor", self._start_model, "GPU" if gpus else None, gpus or 1, patience
-        )
+        resource = "GPU" if gpus else None
+        self.models = ActorGroup("a model actor", self._start_model, resource, gpus or 1, patience)
         self.workers = ActorGroup("an episode actor", self._start_worker, "CPU", spec.workers, patience)
         self._groups = [self.models, self.workers] if self.shared else [self.workers]
         self.maintain()
@@ -215,9 +218,8 @@ class Supervisor:
         """Before the first jobs, wait for the workers, or the quickest would be dealt them all."""
         self._maintain_until(lambda: bool(self.workers.ready))
         deadline = time.monotonic() + STRAGGLER_SECONDS
-        self._maintain_until(
-            lambda: self._awaited_workers or not self.workers.starting or time.monotonic() > deadline
-        )
+        if not self._awaited_workers:
+            self._maintain_until(lambda: not self.workers.starting or time.monotonic() > deadline)
         self._awaited_workers = True
 
     def device(self) -> str:
@@ -227,7 +229,7 @@ class Supervisor:
         return self.models.ready[0].greeting[1]
 
     def own_weights(self) -> list[Any]:
-        """What a job takes along, in a list so that Ray leaves the fetching to the actor."""
+        """The weights for a job whose worker runs the network. Ray does not fetch what is inside a list."""
         return [] if self.shared else [self._weights]
 
     def set_weights(self, weights: Weights) -> None:

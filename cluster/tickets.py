@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from cluster.errors import CrewError
@@ -44,21 +44,25 @@ class Begun:
 
 @dataclass(frozen=True)
 class Progress:
-    """A `Divisible` job may yield these at any time. They reach the caller, and count as no item or many."""
+    """A `Divisible` job may yield these at any time. Each reaches the caller, and counts as `items` items."""
 
     items: int
 
 
 @dataclass(eq=False)
 class Ticket:
+    """A job, and how its tries have gone."""
+
     job: Job
     delivered: int = 0
     """Items that the caller has, and that another try must not yield again."""
     failures: int = 0
     """How often the job has failed since it last delivered an item."""
     failed_on: str | None = None
+    """The node of its last failure, which the next try avoids if it can."""
     begun: bool = False
     blameless_deaths: int = 0
+    """How many actors in a row died before they had `begun` this try."""
 
     def deliver(self, items: int = 1) -> None:
         if items:
@@ -87,9 +91,8 @@ class Backlog:
         if died and ticket.failures and not ticket.begun:
             if ticket.blameless_deaths >= MOST_BLAMELESS_DEATHS:
                 raise CrewError(f"{MOST_BLAMELESS_DEATHS} workers in a row were lost before they began a job")
-            self._tickets.appendleft(
-                replace(ticket, failed_on=node, blameless_deaths=ticket.blameless_deaths + 1)
-            )
+            ticket.failed_on, ticket.blameless_deaths = node, ticket.blameless_deaths + 1
+            self._tickets.appendleft(ticket)
         elif not isinstance(job, Divisible):
             if failures >= GIVE_UP_AFTER:
                 raise CrewError(f"a job failed {failures} times in a row: {error}") from error

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from cluster import connect
 from planner.errors import InputError
-from planner.ownship.twins import with_twins
+from planner.ownship.task import with_twins
 from planner.policies.model import AnyModel
 from planner.results.iteration import IterationWriter
 from planner.results.location import children, locate, save

@@ -1,4 +1,4 @@
-"""Flights that share their rules and their model, and are asked in one batch."""
+"""The planner in a simulator's loop: a `Fleet` of flights that decide together, and an `Agent` for one."""
 
 import math
 import weakref
@@ -6,16 +6,15 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from planner.agent.deciding import Decider
-from planner.agent.flight import Flight
-from planner.agent.log import Log
+from planner.agent.flight import Flight, FlightLog
 from planner.agent.observations import Observation, others_seen, own_sample
 from planner.errors import InputError, did_you_mean
 from planner.flight import state as s
 from planner.flight.airport import Airport
-from planner.flight.cockpit import Command, Reading, attempt_of, prudent_world
+from planner.flight.cockpit import Command, Reading, attempt_of, world_with_margins
 from planner.flight.state import LONGEST_FLIGHT_S
 from planner.flight.task import FlightTask
 from planner.flight.traffic.airspace import PATIENCE_S
@@ -29,10 +28,10 @@ Traffic = Sequence[Iterable[Observation] | None]
 
 
 class Fleet:
-    """The arguments mean what the flags of `planner run` do."""
+    """Flights that share their rules and model. The arguments mean what the flags of `planner run` do."""
 
     steps_a_call: float = 50
-    """Of search, for each flight that is asked. It is about 20 ms."""
+    """The steps of search that one call may take for each of its flights. That is about 20 ms."""
     patience_s: int = PATIENCE_S
     """How long a take-off may wait for traffic."""
 
@@ -62,7 +61,7 @@ class Fleet:
             raise InputError("an agent needs at least 1 of sims, to make a plan")
         pilot = load_model(model)
         setup = assemble(FlightInputs(settings, known), pilot)
-        self.world = prudent_world(cast(FlightTask, setup.task).world)
+        self.world = world_with_margins(cast(FlightTask, setup.task).world)
         self._decider, self._rows = Decider(self.world, setup, pilot.weights), count()
         weakref.finalize(self, self._decider.close).atexit = False
 
@@ -79,10 +78,7 @@ class Fleet:
         return Flight(self.world, goal, seed, type)
 
     def act(
-        self,
-        flights: Sequence[Flight],
-        owns: Sequence[Observation],
-        traffic: Traffic | None = None,
+        self, flights: Sequence[Flight], owns: Sequence[Observation], traffic: Traffic | None = None
     ) -> list[Command]:
         """The command for each of `flights`, from what it says of itself and the `traffic` that it sees.
 
@@ -99,7 +95,7 @@ class Fleet:
         samples = list(map(own_sample, owns))
         sightings = [others_seen(each, own.reading) for each, own in zip(traffic, samples, strict=True)]
         logs = [
-            flight.log or Log(self.world, flight.brief, sample, next(self._rows), self.patience_s)
+            flight.log or FlightLog(self.world, flight.mission, sample, next(self._rows), self.patience_s)
             for flight, sample in zip(flights, samples, strict=True)
         ]
 
@@ -123,7 +119,7 @@ class Fleet:
             log.command = Command(0.0, 0.0, 0.0) if log.is_waiting else log.cockpit.command()
         return [log.command for log in logs]
 
-    def _catch_up(self, unread: dict[Log, list[Reading]]) -> list[Log]:
+    def _catch_up(self, unread: dict[FlightLog, list[Reading]]) -> list[FlightLog]:
         """Show each cockpit its readings. Returns the flights that have begun a move, and so must decide."""
         due = set()
         for ago in reversed(range(max(map(len, unread.values()), default=0))):
@@ -140,8 +136,8 @@ class Fleet:
                 due.update(ended)
         return [log for log in due if not log.cockpit.outcome]
 
-    def _begin_next_moves(self, logs: list[Log]) -> None:
-        """Each follows its plan until it has decided."""
+    def _begin_next_moves(self, logs: list[FlightLog]) -> None:
+        """Judge the moves that have ended, and begin the next ones as planned, until they are decided."""
         self._decider.think(math.inf)
         states = self.world.judge(attempt_of(self.world, [log.cockpit for log in logs])).states
         for log, state in zip(logs, states, strict=True):
@@ -149,6 +145,26 @@ class Fleet:
                 log.cockpit.end(state)
             else:
                 log.cockpit.begin(state, log.planned_action(state))
+
+
+class Agent(Flight):
+    """Flies to `goal`, a runway end or a sector. It is a `Fleet` of one, and takes the same `settings`."""
+
+    def __init__(
+        self,
+        goal: str,
+        rules: Paths = (),
+        airport: Airport | str | Path | None = None,
+        type: str | Path = "c172",
+        seed: int = 0,
+        **settings: Any,
+    ) -> None:
+        self._fleet = Fleet(rules, airport, type, **settings)
+        super().__init__(self._fleet.world, goal, seed)
+
+    def act(self, own: Observation, traffic: Iterable[Observation] | None = ()) -> Command:
+        """The command to hold for the next second. The first `own` is the start of the flight."""
+        return self._fleet.act([self], [own], [traffic])[0]
 
 
 @cache

@@ -9,7 +9,7 @@ from planner.flight.separation import FAR_APART, REMEMBERED_S, Track, apart
 MOST_TRACKS = 24
 """The nearest are kept."""
 STRAYING_KM = 0.1
-"""For each second: how far from its expected place an aircraft is still taken for the same."""
+"""An aircraft may be this far from its expected place, for each second, and still be taken for the same."""
 COASTING_S = 3
 """An aircraft that drops out of sight is taken to fly on for this long."""
 STEADY_S = 20
@@ -21,11 +21,11 @@ TAXIING_KM, TAXIING_SPEED = 0.005, 0.008
 class Tracker:
     def __init__(self) -> None:
         self.pasts = np.empty((0, REMEMBERED_S + 1, 3), np.float32)
-        """As a `Sighting`'s."""
+        """Each track's x, y and height in the last seconds, as a `Sighting` has them."""
         self._velocities, self._unseen = np.empty((0, 3)), np.empty(0, int)
 
     def see(self, others: NDArray, own: Reading, seconds: int) -> None:
-        """`others`, as from `others_seen`, `seconds` after the last."""
+        """Match the tracks to `others`, as `others_seen` gives them, `seconds` after the last sighting."""
         if not len(others) and not len(self.pasts):
             return
         others = others[(others[:, 2] > TAXIING_KM) | (np.hypot(*others[:, 3:5].T) > TAXIING_SPEED)]
@@ -44,11 +44,11 @@ class Tracker:
         self._unseen = np.append(self._unseen[kept], np.zeros(len(new), int))
 
     def tracks(self, ago: int) -> list[Track]:
-        """On a clock that is 0 at `ago` seconds before the last sighting."""
+        """The tracks, on a clock that is 0 at `ago` seconds before the last sighting."""
         return [Track(ago - REMEMBERED_S, past) for past in self.pasts]
 
     def separation(self, own: Reading, ago: int) -> float:
-        """From those that are in sight, as they were `ago` seconds before the last sighting."""
+        """The least separation from the aircraft in sight, `ago` seconds before the last sighting."""
         if not len(self.pasts) or ago > REMEMBERED_S:
             return FAR_APART
         return float(apart(self.pasts[self._unseen == 0, -1 - ago] - own[:3]).min(initial=FAR_APART))

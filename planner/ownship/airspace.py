@@ -21,8 +21,7 @@ from planner.flight.traffic.airspace import RECORDED_ROOM, Airspace
 from planner.flight.traffic.lookout import Lookout
 from planner.flight.world import Attempt, FlightWorld, is_patient
 from planner.ownship.logic import Logic, Observation
-from planner.ownship.sensor import Sensor
-from planner.ownship.surveillance import REPORT, Pairs, SensingLookout, Surveillance
+from planner.ownship.sensor import REPORT, Pairs, SensingLookout, Sensor, Surveillance
 from planner.search import Step
 from planner.search.episodes import Turn
 from planner.task.player import PlannedEpisode
@@ -115,10 +114,8 @@ class OwnshipAirspace(Airspace):
     def _fly_by_the_second(
         self, logic: UserClass | None, flights: NDArray, states: NDArray, actions: NDArray
     ) -> None:
-        drift, overrule = (
-            self._drift(flights, states),
-            self._asking(logic, flights, states) if logic else None,
-        )
+        drift = self._drift(flights, states)
+        overrule = self._asking(logic, flights, states) if logic else None
         stretch, *rest = fly_overruled(self._world.dynamics, states, actions, drift, overrule)
         self._motions.update(zip(flights.tolist(), zip(*stretch, *rest, strict=True), strict=True))
 
@@ -131,7 +128,7 @@ class OwnshipAirspace(Airspace):
         return self._world.measure(states, actions, motion, drift)
 
     def _asking(self, logic: UserClass, flights: NDArray, states: NDArray) -> Overrule:
-        """What asks the logics of these ownships, in each second of the move that begins at `states`."""
+        """A function that asks these ownships' logics, in each second of the move that begins at `states`."""
         for flight in flights[states[:, s.ELAPSED] == 0].tolist():
             self._logics[flight] = Logic(logic, self._encounters[flight])
         logics, surveillance = [self._logics[flight] for flight in flights.tolist()], self._surveillance

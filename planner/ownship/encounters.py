@@ -28,7 +28,7 @@ from planner.units import size_of
 Cylinder = tuple[float, float]
 """Its radius and half its height, in km."""
 Draw = Callable[[int], pd.DataFrame]
-"""So many lone scenarios, with their seeds."""
+"""Draws this many scenarios of lone flights, with their seeds."""
 
 LARGEST_CYLINDER = 5.0, 1.0
 WARNING_S = 20
@@ -50,9 +50,8 @@ def read_cylinder(text: str, flag: str) -> Cylinder:
         raise InputError(f"{flag} {text}: {cause}") from None
     if not (0 < radius <= LARGEST_CYLINDER[0] and 0 < height <= LARGEST_CYLINDER[1]):
         limits = "over 0, and at most {:g} km by {:g} km".format(*LARGEST_CYLINDER)
-        raise InputError(
-            f"{flag} is {radius:g} km by {height:g} km, but must be {limits}; a unit may follow each"
-        )
+        size = f"{radius:g} km by {height:g} km"
+        raise InputError(f"{flag} is {size}, but must be {limits}; a unit may follow each")
     return radius, height
 
 
@@ -60,13 +59,13 @@ def read_cylinder(text: str, flag: str) -> Cylinder:
 class Encounters:
     world: FlightWorld
     aircraft: int
-    """In each, with the ownship."""
+    """How many aircraft an encounter has, counting the ownship."""
     cylinder: Cylinder
-    """Two that come within it meet."""
+    """Two aircraft *meet* if they come within it."""
     spread: int
 
     def around(self, ownships: pd.DataFrame, draw: Draw, rng: np.random.Generator) -> pd.DataFrame:
-        """An episode for each of the lone scenarios `ownships` that traffic can meet. It is aircraft 0."""
+        """Put traffic around each of the lone `ownships`, as aircraft 0. Drop those that none can meet."""
         count = len(ownships)
         pool = draw(max(CANDIDATES * count * (self.aircraft - 1), FEWEST_CANDIDATES))
         both = (each.assign(runway=runways_of(each)) for each in (ownships, pool))
@@ -126,7 +125,7 @@ def _fill(
 
 @inlined
 def _pass_within(one: NDArray, other: NDArray, later: int, seconds: int, cylinder: Cylinder) -> bool:
-    """Whether two paths do in their first `seconds` together, if the `other` begins so much `later`."""
+    """Whether two paths come within `cylinder` in their first `seconds` together. `other` begins `later`."""
     first = max(later, 0)
     for at in range(first, min(len(one), later + len(other), first + seconds)):
         here, there = one[at], other[at - later]

@@ -4,11 +4,11 @@ from importlib.metadata import PackageNotFoundError, version
 
 from planner.errors import InputError
 from planner.flight.piloted.types import TypeChoice
-from planner.simulator.airframes import AIRFRAMES
+from planner.simulator.autopilot import AIRFRAMES
 
 
 def simulator_for(types: TypeChoice) -> str:
-    """Its name and version, if it is installed and has these types."""
+    """The simulator's name and version. It is refused unless it is installed and has these types."""
     if len(types.names) > len(AIRFRAMES):
         known = ", ".join(AIRFRAMES)
         raise InputError(f"--simulator jsbsim has no aircraft for a type from a file; it flies {known}")

@@ -14,19 +14,18 @@ from numpy.typing import NDArray
 from planner.flight.cockpit import Command, Reading
 from planner.flight.cockpit.cockpit import AIRBORNE_KM
 from planner.flight.piloted.types import AircraftType
-from planner.simulator.airframes import AIRFRAMES
-from planner.simulator.autopilot import Autopilot, Controls, Senses
+from planner.simulator.autopilot import AIRFRAMES, Autopilot, Controls, Senses
 from planner.units import FOOT, FOOT_KM
 
 CONTROL_HZ, STEPS = 20, 4
-"""The autopilot's rate, and JSBSim's steps to each of its own."""
+"""How often the autopilot acts in a second, and how many steps JSBSim takes each time."""
 SETTLING_S = 20
-"""Flown before the start, to trim the aircraft or to let it sink onto its wheels."""
+"""These seconds are flown before the start, to trim the aircraft or to let it sink onto its wheels."""
 TRIMMING_KM = 0.3
-"""The height to spare for that."""
+"""The aircraft is trimmed this far above its start, so that it cannot meet the ground meanwhile."""
 IDLING = Controls(elevator=0, aileron=0, rudder=0, throttle=0.1, flaps=0, gear=1)
 EAST_KM, NORTH_KM = 6378.137, 6335.439
-"""To a radian, at the equator."""
+"""The lengths of a radian of longitude and of latitude, at the equator."""
 LEAST_HEIGHT_KM = 1e-6
 SEA_LEVEL_PSF = 2116.2
 """The standard pressure, in pounds a square foot."""
@@ -37,6 +36,15 @@ SEVERITIES = {0.0: 1, 0.77: 3, 1.54: 4, 2.31: 6}
 WHEELS = 3
 """They come first among the points at which an airframe can touch the ground."""
 
+LEVERS = (
+    "fcs/elevator-cmd-norm",
+    "fcs/aileron-cmd-norm",
+    "fcs/rudder-cmd-norm",
+    "fcs/throttle-cmd-norm[{}]",
+    "fcs/flap-cmd-norm",
+    "gear/gear-cmd-norm",
+)
+"""The property that each of the `Controls` moves. There is a throttle for each engine."""
 _CONTACT = "contact/unit[{}]/WOW"
 _SENSES = (
     "velocities/vt-fps", "velocities/h-dot-fps", "position/h-agl-ft",
@@ -62,8 +70,8 @@ class Aircraft:
         engines = range(fdm.get_propulsion().get_num_engines())
         self._levers = [
             (control, self._property(name).set_double_value)
-            for control, names in enumerate(_levers(engines))
-            for name in names
+            for control, pattern in enumerate(LEVERS)
+            for name in {pattern.format(engine) for engine in engines}
         ]
         self._rolling = start.height == 0
         for engine in engines:
@@ -71,7 +79,7 @@ class Aircraft:
         _thin_the_air(fdm, elevation_km)
         self._settle(leaned=range(0) if AIRFRAMES[kind.name].turbocharged else engines)
         if gust:
-            self._stir(gust, seed)
+            self._start_turbulence(gust, seed)
         self.wind = np.array([start.wind_x, start.wind_y])
         """With the turbulence, over the last second."""
         self._touched = self._rolling
@@ -144,7 +152,7 @@ class Aircraft:
         self._place(height, now.pitch, now.bank, np.array([start.wind_x, start.wind_y]) / FOOT)
 
     def _place(self, height: float, pitch: float, bank: float, wind: NDArray) -> None:
-        """At the start, in a `wind` (2,) in feet a second."""
+        """Put the aircraft at its start, in a `wind` (2,) that is in feet a second."""
         fdm, start, heading = self._fdm, self._start, math.radians(self._start.heading)
         air = start.speed / FOOT * np.array([math.cos(heading), math.sin(heading)])
         ground = np.zeros(2) if self._rolling else air + wind
@@ -163,7 +171,7 @@ class Aircraft:
         fdm.run_ic()
         fdm["atmosphere/wind-east-fps"], fdm["atmosphere/wind-north-fps"] = wind
 
-    def _stir(self, gust: float, seed: int) -> None:
+    def _start_turbulence(self, gust: float, seed: int) -> None:
         fdm = self._fdm
         fdm["atmosphere/randomseed"] = 1 + seed % (2**31 - 2)
         fdm["atmosphere/turb-type"] = MIL_SPEC
@@ -178,18 +186,6 @@ class Aircraft:
     def _property(self, name: str) -> Any:
         """A handle, which is much quicker to use than the name."""
         return self._fdm.get_property_manager().get_node(name)
-
-
-def _levers(engines: range) -> list[list[str]]:
-    """The properties that each of the `Controls` moves."""
-    return [
-        ["fcs/elevator-cmd-norm"],
-        ["fcs/aileron-cmd-norm"],
-        ["fcs/rudder-cmd-norm"],
-        [f"fcs/throttle-cmd-norm[{engine}]" for engine in engines],
-        ["fcs/flap-cmd-norm"],
-        ["gear/gear-cmd-norm"],
-    ]
 
 
 def _thin_the_air(fdm: jsbsim.FGFDMExec, elevation_km: float) -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from planner.flight import state as s
-from planner.flight.cockpit import Cockpit, attempt_of, prudent_starts, reading_of
+from planner.flight.cockpit import Cockpit, attempt_of, reading_of, starts_with_margins
 from planner.flight.piloted.types import built_in
 from planner.flight.traffic.airspace import Airspace
 from planner.flight.traffic.lookout import Lookout
@@ -24,7 +24,7 @@ class SimulatedAirspace(Airspace):
         self._measured_gusts: dict[int, NDArray] = {}
 
     def _first_states(self, scenarios: pd.DataFrame) -> NDArray:
-        return prudent_starts(self._world, scenarios)
+        return starts_with_margins(self._world, scenarios)
 
     def _fly(self, flights: NDArray, states: NDArray, actions: NDArray) -> Step:
         for flight, state, action in zip(flights.tolist(), states, actions.tolist(), strict=True):

@@ -1,4 +1,4 @@
-"""A small autopilot: it holds a command of airspeed, bank and climb by moving the controls."""
+"""A small autopilot, which holds a command of airspeed, bank and climb by moving an airframe's controls."""
 
 import math
 from typing import NamedTuple
@@ -7,21 +7,45 @@ from planner.flight.cockpit import Command
 from planner.flight.piloted.aircraft import within
 from planner.flight.piloted.types import AircraftType
 from planner.flight.primitives import GRAVITY
-from planner.simulator.airframes import AIRFRAMES
 
 # The time constants in which errors are flown out, in seconds.
 CLIMB_S, SPEED_S, TRIM_S, DAMPING_S = 1.5, 3.0, 4.0, 0.3
 ROLL_RATE, PITCHING = math.radians(12), 1.5
 """How fast a new command is taken up: in radians a second, and in m/s²."""
 FLAPS_S = 15.0
-"""For their full travel."""
+"""The seconds that the flaps take for their full travel."""
 GEAR_DOWN_BELOW = 30.0
 """In metres. The gear takes 5 s to come down, so no descent that is gentle enough to land finds it up."""
 SPARE_SPEED = 3.0
 """This far short of its speed, in m/s, the aircraft only holds its height."""
 STEEPEST_PITCH = math.radians(15)
 RUDDER, STEERING, CENTRING = 2.0, 4.0, 0.01
-"""Of full travel for each radian of sideslip and of track; radians of track for each metre off the line."""
+"""The rudder's gains for a radian of sideslip and of track, and the track wanted for a metre off the line."""
+
+
+class Airframe(NamedTuple):
+    """The aircraft of JSBSim's that stands for a built-in type, and the gains of its controls."""
+
+    model: str
+    """Its name among the aircraft that come with JSBSim."""
+    elevator: float
+    """The share of full travel for each radian of error in pitch."""
+    aileron: float
+    """The same for bank."""
+    throttle: float
+    """The share of full travel for each m/s² of acceleration that is wanted."""
+    take_off_flaps: float = 0.0
+    turbocharged: bool = False
+    """Such an engine breathes as at sea level, so its mixture is not leaned."""
+
+
+AIRFRAMES = {
+    "c172": Airframe("c172p", elevator=4.0, aileron=2.5, throttle=0.45),
+    "cub": Airframe("J3Cub", elevator=8.0, aileron=2.5, throttle=0.45),
+    "twin": Airframe(
+        "c310", elevator=8.0, aileron=3.0, throttle=0.3, take_off_flaps=1 / 3, turbocharged=True
+    ),
+}
 
 
 class Senses(NamedTuple):
@@ -67,13 +91,8 @@ class Autopilot:
         self._climb += within(climb - self._climb, -PITCHING * self._period, PITCHING * self._period)
         turn = GRAVITY * math.sin(now.bank) / max(now.speed, self._kind.stall)
         rudder = -RUDDER * (now.slip - (now.yaw_rate - turn))
-        return Controls(
-            self._elevator(now, turn),
-            self._aileron(now),
-            rudder,
-            self._throttle(command, now),
-            *self._drag(command, now),
-        )
+        elevator, aileron = self._elevator(now, turn), self._aileron(now)
+        return Controls(elevator, aileron, rudder, self._throttle(command, now), *self._drag(command, now))
 
     def roll(self, command: Command, now: Senses, off_line: float, off_track: float) -> Controls:
         """On the runway, at `off_line` metres and `off_track` radians to the right of its centreline."""
@@ -87,9 +106,8 @@ class Autopilot:
     def _elevator(self, now: Senses, turn: float) -> float:
         speed = max(now.speed, self._kind.stall)
         too_flat = (self._climb - now.climb) / speed
-        self._pitch_trim = within(
-            self._pitch_trim + too_flat * self._period / TRIM_S, -STEEPEST_PITCH, STEEPEST_PITCH
-        )
+        trim = self._pitch_trim + too_flat * self._period / TRIM_S
+        self._pitch_trim = within(trim, -STEEPEST_PITCH, STEEPEST_PITCH)
         pitch = within(self._pitch_trim + self._climb / speed + too_flat, -STEEPEST_PITCH, STEEPEST_PITCH)
         rate = now.pitch_rate - turn * math.tan(now.bank)
         wanted = -self._gearing(now) * self._airframe.elevator * (pitch - now.pitch - DAMPING_S * rate)
@@ -97,11 +115,8 @@ class Autopilot:
         return self._elevator_trim + wanted
 
     def _aileron(self, now: Senses) -> float:
-        wanted = (
-            self._gearing(now)
-            * self._airframe.aileron
-            * (self._bank - now.bank - DAMPING_S / 2 * now.roll_rate)
-        )
+        error = self._bank - now.bank - DAMPING_S / 2 * now.roll_rate
+        wanted = self._gearing(now) * self._airframe.aileron * error
         self._aileron_trim = within(self._aileron_trim + wanted * self._period / TRIM_S, -0.5, 0.5)
         return self._aileron_trim + wanted
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from planner.flight.cockpit import PrudentCourse, prudent_world
+from planner.flight.cockpit import CourseWithMargins, world_with_margins
 from planner.flight.course import FlightCourse
 from planner.flight.record import FlightRecord
 from planner.flight.task import FlightTask
@@ -42,5 +42,5 @@ class SimulatedTask(FlightTask):
             return super()._surroundings(scenarios, lookout)
         from planner.simulator.airspace import SimulatedAirspace  # only those who fly need JSBSim
 
-        world = prudent_world(self.world)
-        return SimulatedAirspace(world, scenarios, lookout), PrudentCourse(world)
+        world = world_with_margins(self.world)
+        return SimulatedAirspace(world, scenarios, lookout), CourseWithMargins(world)

@@ -18,6 +18,8 @@ _CAUSE = ["rule", "cause"]
 
 
 class SavedFailures:
+    """Gathers them round by round. Episodes whose paths are the same are saved only once."""
+
     def __init__(self) -> None:
         self._broken: list[pd.DataFrame] = []
         self._closest = pd.DataFrame()
@@ -26,9 +28,9 @@ class SavedFailures:
 
     def worth_keeping(self, tables: Tables) -> Tables:
         """Cut a round's tables down to all the margins, and the episodes that may be saved."""
-        margins, paths, saved = _causes(tables), _paths(tables), self._saved.copy()
-        kept = set(_least_by_lead(margins)["episode"]) or {paths.index[0]}
-        fresh = paths[~paths.duplicated() & ~paths.isin(self._paths)].index
+        margins, saved = _causes(tables), self._saved.copy()
+        kept = set(_least_by_lead(margins)["episode"]) or {pc.min(tables["trajectories"]["episode"]).as_py()}
+        fresh = self._new_paths(tables).index
         broken = margins[(margins["margin"] < 0) & margins["episode"].isin(fresh)]
         for episode, rule, cause in broken[["episode", *_CAUSE]].drop_duplicates().itertuples(index=False):
             if saved[rule, cause] < MOST_SAVED:
@@ -40,14 +42,12 @@ class SavedFailures:
 
     def add(self, kept: Tables, weights: pd.Series) -> None:
         """Take what was `worth_keeping` of a round, with each episode's weight."""
-        margins, paths = _causes(kept), _paths(kept)
-        fresh = paths[~paths.duplicated() & ~paths.isin(self._paths)]
+        margins, fresh = _causes(kept), self._new_paths(kept)
         episodes = margins["episode"]
         margins = margins.assign(weight=episodes.map(weights), saved=episodes.isin(fresh.index))
         self._broken.append(broken := margins[margins["margin"] < 0])
-        self._saved.update(
-            broken[broken["saved"]].drop_duplicates(["episode", *_CAUSE]).value_counts(_CAUSE).to_dict()
-        )
+        saved = broken[broken["saved"]].drop_duplicates(["episode", *_CAUSE])
+        self._saved.update(saved.value_counts(_CAUSE).to_dict())
         self._paths.update(fresh)
         self._closest = _least_by_lead(pd.concat([self._closest, margins]))
         for name in kept.keys() - {MARGINS}:
@@ -67,9 +67,8 @@ class SavedFailures:
         ranked = [(tally.estimate(_failed(rows)), rows) for _, rows in broken.groupby(_CAUSE)]
         ranked.sort(key=lambda each: (-each[0].rate, -each[1]["weight"].sum()))
         saved = [rows[rows["saved"]].assign(rank=rank) for rank, (_, rows) in enumerate(ranked)]
-        failures = pd.concat([broken[:0].assign(rank=0), *saved])[
-            [*FLIGHT, "rank", *_CAUSE, "margin", "weight"]
-        ]
+        failures = pd.concat([broken[:0].assign(rank=0), *saved])
+        failures = failures[[*FLIGHT, "rank", *_CAUSE, "margin", "weight"]]
         closest = self._closest[~self._closest["lead"].isin(broken["lead"])]
         tables = {name: joined(parts) for name, parts in self._tables.items()}
         tables["failures"] = pa.Table.from_pandas(failures, preserve_index=False)
@@ -86,6 +85,13 @@ class SavedFailures:
         ]
         return causes, calls, {name: _renumbered(table, chosen) for name, table in tables.items()}
 
+    def _new_paths(self, tables: Tables) -> pd.Series:
+        """By episode, a hash of its trajectories, for those episodes that went as no earlier one did."""
+        samples = tables["trajectories"].to_pandas()
+        rows = pd.util.hash_pandas_object(samples.drop(columns="episode"), index=False)
+        paths = rows.groupby(samples["episode"]).sum()
+        return paths[~paths.duplicated() & ~paths.isin(self._paths)]
+
 
 def joined(tables: list[pa.Table]) -> pa.Table:
     """Join tables into one. Those of a crashed episode lack some columns, which become null."""
@@ -98,20 +104,13 @@ def _failed(broken: pd.DataFrame) -> pd.Series:
 
 
 def _causes(tables: Tables) -> pd.DataFrame:
-    """The margins, without those that only lead to another."""
+    """One margin for each flight and cause: the rule's own, and not those of its predicates alone."""
     return tables[MARGINS].to_pandas().drop_duplicates([*FLIGHT, *_CAUSE])
 
 
 def _least_by_lead(margins: pd.DataFrame) -> pd.DataFrame:
     near = margins[margins["margin"] < np.inf]
     return near.sort_values(["lead", "margin"], kind="stable").drop_duplicates("lead")
-
-
-def _paths(tables: Tables) -> pd.Series:
-    """A hash of each episode's trajectories, which is the same for episodes that went alike."""
-    samples = tables["trajectories"].to_pandas()
-    rows = pd.util.hash_pandas_object(samples.drop(columns="episode"), index=False)
-    return rows.groupby(samples["episode"]).sum()
 
 
 def _only(table: pa.Table, episodes: list[int]) -> pa.Table:

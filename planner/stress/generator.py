@@ -44,11 +44,9 @@ class SteeredGenerator(np.random.Generator):
         return np.minimum(ndtr(self.normals(size, *parameters)), _LAST_SHARE)
 
     def standard_normal(self, size: Any = None, dtype: Any = float, out: Any = None) -> Any:
-        return (
-            super().standard_normal(size, dtype, out)
-            if out is not None
-            else self.normals(size).astype(dtype)[()]
-        )
+        if out is not None:
+            return super().standard_normal(size, dtype, out)
+        return self.normals(size).astype(dtype)[()]
 
     def random(self, size: Any = None, dtype: Any = float, out: Any = None) -> Any:
         plain = out is not None or np.dtype(dtype) != float

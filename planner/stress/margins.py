@@ -43,12 +43,12 @@ _MISSES = {
 MOST_PREDICATES = 32
 """A rule with more predicates is not taken apart, because the cost grows with their square."""
 _CERTAIN = 1e30
-"""What stands for true. A margin past its root is another predicate's."""
+"""The robustness that stands for true. A margin above its square root came from such a stand-in."""
 
 
 @dataclass(frozen=True)
 class WithMargins:
-    """Adds the table `margins`. A flight has a negative one just if the other tables say that it failed."""
+    """Adds the table `margins`. A flight has a negative one exactly if the other tables say it failed."""
 
     task: Task
     deadlines: Mapping[str, float]
@@ -79,12 +79,9 @@ def deadline(rule: Formula) -> float:
 
     Such a rule's robustness tells how well that was done, and nothing of how late. The time to spare does.
     """
-    if (
-        rule.op in (Op.EVENTUALLY, Op.UNTIL)
-        and rule.interval
-        and rule.interval[0] < rule.interval[1] < np.inf
-    ):
-        return rule.interval[1]
+    start, end = rule.interval or (0, np.inf)
+    if rule.op in (Op.EVENTUALLY, Op.UNTIL) and start < end < np.inf:
+        return end
     return max(map(deadline, rule.operands), default=0) if rule.op in (Op.AND, Op.OR) else 0
 
 
@@ -110,7 +107,7 @@ def _margins(
     deadlines: Mapping[str, float],
     dt: float = 1.0,
 ) -> pa.Table:
-    """A `step` counts samples, which are `dt` seconds apart."""
+    """The table `margins`, with a row for each flight and lead. A `step` counts samples of `dt` seconds."""
     flights = tables["episodes"].select([*FLIGHT, "goal", "success", "outcome", "seconds"]).to_pandas()
     rows = [
         (flight.episode, flight.aircraft, f"{GOAL}{OF}{cause}", GOAL, cause, margin, flight.seconds / dt - 1)
@@ -126,9 +123,8 @@ def _margins(
         parts = predicates.join(flights[FLIGHT], on="flight").merge(rules[[*FLIGHT, "rule", "cause"]])
         parts = parts.assign(lead=parts["rule"] + OF + parts["predicate"], step=parts["sample"] - 1)
         frames += [rules, timed[rules["rule"].isin(deadlines)], parts]
-    return pa.concat_tables(
-        pa.Table.from_pandas(frame, _SCHEMA) for frame in frames
-    ).replace_schema_metadata()
+    margins = pa.concat_tables(pa.Table.from_pandas(frame, _SCHEMA) for frame in frames)
+    return margins.replace_schema_metadata()
 
 
 def _of_rules(tables: Tables, dt: float) -> pd.DataFrame:

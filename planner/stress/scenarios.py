@@ -36,12 +36,10 @@ class Scenarios:
         """The most flights that one episode has."""
         example = self._starts.of(np.zeros(1, int), np.zeros((1, self._starts.width)))
         # In a whole day, one flight's chance is lost among all the others'.
-        draws, channels, steps, self._early = (
-            task.chance(example) if self.most_flights <= MOST_AIRCRAFT else Chance()
-        )
-        self.space = Space(
-            self._starts.width + self.most_flights * draws, self.most_flights * channels, steps
-        )
+        chance = task.chance(example) if self.most_flights <= MOST_AIRCRAFT else Chance()
+        draws, channels, steps, self._early = chance
+        fixed = self._starts.width + self.most_flights * draws
+        self.space = Space(fixed, self.most_flights * channels, steps)
 
     def shares(self, flown: pd.Series) -> pd.Series:
         """For each episode, how much each of its `flown` flights counts toward the rate of failure.
@@ -59,10 +57,8 @@ class Scenarios:
         episodes, seats = table["episode"].to_numpy(), table.groupby("episode").cumcount().to_numpy()
         columns = {"episode": episodes + first, "seed": seeds[episodes] ^ (seats + 1)}
         # A point's noise begins with the episode's first second, and ends with what came before that.
-        for name, numbers in (
-            (DRAWS, fixed[:, self._starts.width :]),
-            (NOISE, np.roll(noise, self._early, axis=2)),
-        ):
+        steered = {DRAWS: fixed[:, self._starts.width :], NOISE: np.roll(noise, self._early, axis=2)}
+        for name, numbers in steered.items():
             if numbers.size:
                 columns[name] = list(numbers.reshape(len(points), self.most_flights, -1)[episodes, seats])
         return table.assign(**columns)
@@ -74,6 +70,7 @@ def _mixed(*numbers: int) -> int:
 
 class Starts(Protocol):
     width: int
+    """How many standard normal numbers one start is made from."""
     sizes: NDArray
     """The flights in each of some episodes, as a plain run has them."""
 
@@ -88,7 +85,7 @@ def starts_of(inputs: Inputs) -> Starts:
 
 
 class _ListedStarts:
-    """Picks by halving the list along each column in turn, so that near numbers pick like episodes."""
+    """Picks by halving the list along each column in turn, so that near numbers pick similar episodes."""
 
     def __init__(self, scenarios: pd.DataFrame) -> None:
         rows = first_rows(scenarios)
@@ -120,7 +117,7 @@ def _half(low: NDArray, high: NDArray, later: NDArray) -> tuple[NDArray, NDArray
 
 
 class _DrawnStarts:
-    """Episodes are drawn together, but for days, each of which takes its draws in an order of its own."""
+    """Draws all episodes in one call. A day gets its own call, as the order of its draws varies."""
 
     def __init__(self, inputs: Inputs) -> None:
         example = inputs.draw(1, np.random.default_rng(0))
@@ -131,9 +128,8 @@ class _DrawnStarts:
         if not self._days:
             return self._draw(len(seeds), SteeredGenerator(seeds[0], numbers, len(seeds)))
         rngs = map(partial(SteeredGenerator, count=1), seeds, numbers[:, np.newaxis])
-        return pd.concat(
-            (self._draw(1, rng).assign(episode=n) for n, rng in enumerate(rngs)), ignore_index=True
-        )
+        days = (self._draw(1, rng).assign(episode=number) for number, rng in enumerate(rngs))
+        return pd.concat(days, ignore_index=True)
 
 
 class _OwnStarts:
@@ -157,9 +153,8 @@ class _OwnStarts:
 
     def _one(self, seed: int, numbers: NDArray) -> tuple[NDArray, str]:
         place = int(np.random.default_rng([seed, 3]).integers(self._count)) if self._count > 1 else 0
-        states, keys = self._draw(
-            self._count, SteeredGenerator(seed, numbers[np.newaxis], self._count, place)
-        )
+        rng = SteeredGenerator(seed, numbers[np.newaxis], self._count, place)
+        states, keys = self._draw(self._count, rng)
         return np.array(states[place]), keys[place]
 
 
@@ -189,8 +184,7 @@ def _ignores_place(draw: Callable[[int, np.random.Generator], Any], count: int) 
     verdicts = []
     for number in np.linspace(-1.3, 1.7, _PROBES):
         with suppress(Exception), np.errstate(all="ignore"):  # draws so unlikely may well upset it
-            (one, key), (many, keys) = (
-                draw(n, _StuckGenerator(number, n * MOST_NUMBERS)) for n in (1, count)
-            )
+            one, key = draw(1, _StuckGenerator(number, MOST_NUMBERS))
+            many, keys = draw(count, _StuckGenerator(number, count * MOST_NUMBERS))
             verdicts.append(np.allclose(many, one, equal_nan=True) and set(keys) == set(key))
     return bool(verdicts) and all(verdicts)

@@ -6,13 +6,13 @@ It stays local as ours does, but has its agents, as any other would.
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
-from cluster.local import LocalRay
+from cluster.session import LocalRay
 
 
 @contextmanager
 def local_ray():
     with ExitStack() as undo:
-        with patch("cluster.local.HEAD", __name__):
+        with patch("cluster.session.HEAD", __name__):
             LocalRay(undo).join()
         yield
 

@@ -20,8 +20,8 @@ from ray._private import ray_constants
 from ray.experimental import internal_kv
 
 from cluster import Crew, CrewError, ResourceError, connect
-from cluster.local import STAY_LOCAL
 from cluster.resources import live_nodes, local_cores
+from cluster.session import STAY_LOCAL
 from cluster.tickets import GIVE_UP_AFTER
 from models.weights import OwnModule
 from tests.cluster.callers_ray import local_ray

@@ -10,7 +10,7 @@ import pytest
 from models.serving import ModelServer
 from planner.errors import InputError
 from planner.ownship.encounters import read_cylinder
-from planner.ownship.twins import with_twins
+from planner.ownship.task import with_twins
 from planner.run.assembly import assemble
 from planner.run.inputs import read_inputs
 from planner.settings import RiskSettings

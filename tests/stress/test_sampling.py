@@ -106,6 +106,6 @@ def test_a_tilts_odds_are_those_of_its_draws():
     tilt = Tilt.fitted(space, outlines, steps, np.ones(400), np.zeros(83))
     assert tilt.dice
     drawn = tilt.draw(20_000, rng)
-    weights = 1 / tilt.odds(drawn)
+    weights = 1 / tilt.density_ratio(drawn)
     assert weights.mean() == pytest.approx(1, abs=0.1)
     assert np.abs(np.average(drawn, axis=0, weights=weights)).max() < 0.15

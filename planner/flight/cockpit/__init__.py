@@ -2,16 +2,21 @@
 
 from planner.flight.cockpit.cockpit import Cockpit, attempt_of
 from planner.flight.cockpit.instruments import Command, Reading, reading_of
-from planner.flight.cockpit.prudence import PilotedWorld, PrudentCourse, prudent_starts, prudent_world
+from planner.flight.cockpit.safety_margins import (
+    CourseWithMargins,
+    PilotedWorld,
+    starts_with_margins,
+    world_with_margins,
+)
 
 __all__ = [
     "Cockpit",
     "Command",
+    "CourseWithMargins",
     "PilotedWorld",
-    "PrudentCourse",
     "Reading",
     "attempt_of",
-    "prudent_starts",
-    "prudent_world",
     "reading_of",
+    "starts_with_margins",
+    "world_with_margins",
 ]

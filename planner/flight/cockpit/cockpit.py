@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from planner.flight import state as s
 from planner.flight.cockpit.instruments import Command, Reading
-from planner.flight.cockpit.leading import CLIMB, SPEED, lead
-from planner.flight.cockpit.response import Response
+from planner.flight.cockpit.lag import CLIMB, SPEED, Response, lead
 from planner.flight.dynamics import TRACK_SPAN_S, Motion, lay_past, outcome_at
 from planner.flight.gusts import drift_of
 from planner.flight.neighbours import NOBODY, traffic_among
@@ -30,11 +29,11 @@ from planner.flight.world import Attempt, FlightWorld
 AIRBORNE_KM = 0.002
 """Below this a take-off is not over, so a bounce is no crash."""
 STRONGEST_GUST = 10.0
-"""In m/s. More is a jump in the position."""
+"""In m/s. A larger drift is taken for a jump in the reported position."""
 SLOWEST_SHARE = 1.15
-"""Of the stall speed. No command is slower."""
+"""No command is slower than this many times the stall speed."""
 LASTING_S = 60
-"""A plan expects the mean drift of this long to go on."""
+"""A plan expects the mean drift of these last seconds to go on."""
 _GUST = slice(s.GUST_X, s.GUST_Y + 1)
 _STYLE = [c.AIM, *range(-len(c.TRAITS), 0)]
 _RATES = slice(s.SPEED, s.CLIMB + 1)
@@ -53,10 +52,8 @@ class Cockpit:
         self.start = self._now.copy()
         self._separations = np.full(LONGEST_FLIGHT_S + 1, FAR_APART)
         self._traffic = np.tile(NOBODY, (LONGEST_FLIGHT_S + 1, 1))
-        self._path, self._gusts = (
-            np.zeros((LONGEST_FLIGHT_S + 1, 3), np.float32),
-            np.zeros((LONGEST_FLIGHT_S + 1, 2)),
-        )
+        self._path = np.zeros((LONGEST_FLIGHT_S + 1, 3), np.float32)
+        self._gusts = np.zeros((LONGEST_FLIGHT_S + 1, 2))
         self._path[0] = reading[:3]
         self._wanted = self._now[_RATES].astype(float)
         self._commanded, self._response = self._wanted.copy(), Response(self._wanted)
@@ -70,11 +67,11 @@ class Cockpit:
 
     @property
     def is_over(self) -> bool:
-        """Whether the move is."""
+        """Whether the present move has been flown to its end."""
         return bool(self.outcome or self.seconds >= self.before[s.ELAPSED] + self._dynamics.seconds)
 
     def begin(self, state: NDArray, action: int) -> None:
-        """`state` is the last move's end, as the rules have judged it."""
+        """Begin a move from `state`, which is the end of the last one as the rules have judged it."""
         self.before, self.action = state, action
         adopt(self._now, MANOEUVRES[action], self._kind)
 
@@ -91,19 +88,20 @@ class Cockpit:
         self.outcome, self.action = Outcome(int(state[s.OUTCOME])), 0
 
     def state(self) -> NDArray:
-        """(S,): with the rules shown all that has been flown."""
+        """The state (S,) now, in which the rules' monitors have read all that has been flown."""
         if self.seconds == self.before[s.ELAPSED]:
             return self.before
         return self._world.judge(attempt_of(self._world, [self])).states[0]
 
     def signals(self) -> dict[str, NDArray]:
-        """Each (T,), over the flight so far."""
+        """The signals that rules may name, each (T,), over the flight so far."""
         flown = slice(self.seconds + 1)
         signals = named_signals(self.path, self.start, self._gusts[flown])
         traffic = dict(zip(TRAFFIC, self._traffic[flown].T, strict=True))
         return signals | traffic | {"separation": self._separations[flown]}
 
     def command(self) -> Command:
+        """What the pilot wants for the next second, corrected for how this aircraft has answered."""
         now, wanted = self._now, self._wanted
         lags, rates, gains, errors = self._response.estimate(now[_RATES])
         if now[c.LEG] == Leg.ROLL:
@@ -119,7 +117,7 @@ class Cockpit:
         return Command(float(speed), within(bank, -STEEPEST_BANK, STEEPEST_BANK), float(climb))
 
     def read(self, reading: Reading, separation: float = FAR_APART) -> None:
-        """The aircraft a second later. Once the flight has ended, this only serves the next command."""
+        """Take in the next second. Once the flight has ended, this only serves the next command."""
         now, then = self._now, self._now.copy()
         self._take(reading)
         moved = 1000 * (now[:3].astype(float) - then[:3])
@@ -140,7 +138,7 @@ class Cockpit:
             self.outcome = self._outcome(was_airborne=then[c.LEG] != Leg.ROLL)
 
     def notice(self, others: Sequence[Track]) -> None:
-        """For rules about other aircraft: their tracks, on a clock that is 0 at the last reading."""
+        """Work out the signals about traffic, from tracks whose clock is 0 at the last reading."""
         now = signals_of_path(self.path[-1 - TRACK_SPAN_S :], self.start)[-1:]
         self._traffic[self.seconds] = traffic_among(now, 0, self.start, others, self._world.airport)
 
@@ -150,33 +148,25 @@ class Cockpit:
         at, first[row] = lay_past(self.before, positions[row])
         flown = slice(int(self.before[s.ELAPSED]) + 1, self.seconds + 1)
         seconds = flown.stop - flown.start
-        positions[row, at + 1 : at + 1 + seconds], gusts[row, :seconds] = (
-            self._path[flown],
-            self._gusts[flown],
-        )
+        positions[row, at + 1 : at + 1 + seconds] = self._path[flown]
+        gusts[row, :seconds] = self._gusts[flown]
         counts[row], outcomes[row] = at + 1 + seconds - first[row], self.outcome
         for columns in (slice(s.HEADING, s.CLIMB + 1), slice(s.WIND_X, s.WIND_Y + 1), slice(-c.WIDTH, None)):
             after[row, columns] = self._now[columns]
         after[row, _GUST] = self._gusts[: self.seconds + 1][-LASTING_S:].sum(axis=0) / LASTING_S
 
-    def traffic(self, count: int) -> NDArray:
-        """(count, TRAFFIC): the last samples."""
-        return self._traffic[self.seconds + 1 - count : self.seconds + 1]
-
-    def separations(self, count: int) -> NDArray:
-        """At the last `count` seconds."""
-        return self._separations[self.seconds + 1 - count : self.seconds + 1]
+    def lay_out_traffic(self, separations: NDArray, traffic: NDArray) -> None:
+        """Fill `separations` (T,) and `traffic` (T, TRAFFIC) with the last T samples of the flight."""
+        last = slice(self.seconds + 1 - len(traffic), self.seconds + 1)
+        separations[:], traffic[:] = self._separations[last], self._traffic[last]
 
     def _take(self, reading: Reading) -> None:
         now = self._now
         now[s.X : s.HEIGHT + 1], now[s.WIND_X : s.WIND_Y + 1] = reading[:3], reading[-2:]
-        turn = math.degrees(
-            GRAVITY * math.tan(math.radians(reading.bank)) / max(reading.speed, self._kind[t.STALL])
-        )
-        now[s.HEADING], now[_RATES] = (
-            reading.heading % 360,
-            (reading.speed, turn * now[s.SIDE], reading.climb),
-        )
+        speed = max(reading.speed, self._kind[t.STALL])
+        turn = math.degrees(GRAVITY * math.tan(math.radians(reading.bank)) / speed)
+        now[s.HEADING] = reading.heading % 360
+        now[_RATES] = reading.speed, turn * now[s.SIDE], reading.climb
 
     def _outcome(self, was_airborne: bool) -> Outcome:
         outcome = Outcome(outcome_at(self._path[self.seconds], was_airborne, self.seconds))
@@ -189,23 +179,16 @@ class Cockpit:
 
 def attempt_of(world: FlightWorld, cockpits: Sequence[Cockpit]) -> Attempt:
     """The moves that are being flown, as far as they have come, for `world.judge`."""
-    states, actions = (
-        np.array([each.before for each in cockpits]),
-        np.array([each.action for each in cockpits]),
-    )
-    motion, gusts = (
-        Motion.blank(states, world.dynamics.seconds),
-        np.zeros((len(states), world.dynamics.seconds, 2)),
-    )
+    states = np.array([each.before for each in cockpits])
+    actions = np.array([each.action for each in cockpits])
+    motion = Motion.blank(states, world.dynamics.seconds)
+    gusts = np.zeros((len(states), world.dynamics.seconds, 2))
     for row, cockpit in enumerate(cockpits):
         cockpit.lay_out(motion, gusts, row)
     attempt = world.measure(states, actions, motion, drift_of(gusts))
     traffic = np.tile(NOBODY, (*attempt.signals.shape[:2], 1))
     for row, (cockpit, count) in enumerate(zip(cockpits, motion.stretch.counts, strict=True)):
-        attempt.signals[row, :count, SEPARATION], traffic[row, :count] = (
-            cockpit.separations(count),
-            cockpit.traffic(count),
-        )
+        cockpit.lay_out_traffic(attempt.signals[row, :count, SEPARATION], traffic[row, :count])
     return attempt._replace(traffic=traffic) if world.rulebook.reads_traffic else attempt
 
 

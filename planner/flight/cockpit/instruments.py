@@ -28,7 +28,7 @@ class Reading(NamedTuple):
 
 
 class Command(NamedTuple):
-    """For an autopilot to hold until the next."""
+    """What an autopilot is to hold until the next command comes."""
 
     speed: float
     """Through the air, in m/s."""

@@ -18,7 +18,7 @@ class Trials(NamedTuple):
     """What became of some points. Each member is indexed by the episode's number."""
 
     failed: pd.Series
-    """The share of the episode's flights that failed, where its size is an average one's."""
+    """The episode's failed flights, as a share of the flights of an average episode."""
     margins: pd.DataFrame
     """A column for each way to fail, which is negative if it did so, and NaN if it could not."""
     moments: pd.DataFrame
@@ -34,7 +34,7 @@ class Space:
     """A point is a seed, then `fixed` numbers, then `channels` of noise with a number for each step.
 
     The seed stands for all chance that cannot be steered: a small change in it changes everything.
-    A point's outline is what is learned from: its fixed numbers, and its noise in bins of several steps.
+    Learning sees only a point's *outline*: its fixed numbers, and its noise summed in bins of several steps.
     """
 
     fixed: int
@@ -77,14 +77,11 @@ class Space:
         return rng.standard_normal((count, self.blocks[-1].stop), np.float32)
 
     def filled_in(self, outlines: NDArray, rng: np.random.Generator) -> NDArray:
-        """Points with these outlines, and plain in all else."""
+        """Draw whole points that have these outlines. All that an outline leaves open is drawn plain."""
         points = self.draw(len(outlines), rng)
         noise = self._binned(points)
-        noise = (
-            noise
-            - noise.mean(axis=2, keepdims=True)
-            + outlines[:, self.fixed :, np.newaxis] / sqrt(self.span)
-        )
+        noise = noise - noise.mean(axis=2, keepdims=True)
+        noise = noise + outlines[:, self.fixed :, np.newaxis] / sqrt(self.span)
         return np.hstack([points[:, :1], outlines[:, : self.fixed], noise.reshape(len(points), -1)])
 
     def rolled(self, outlines: NDArray, bins: NDArray) -> NDArray:

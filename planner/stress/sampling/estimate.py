@@ -48,16 +48,16 @@ class SampledEpisodes:
     def estimate(self, failed: pd.Series, causes: Iterable[pd.Series] | None = None) -> RateEstimate:
         """The share of a plain run's flights that fail.
 
-        `failed` counts the flights that did, by episode, and may leave out the zeros. Each of its `causes`
-        is alike. By default there is only the one.
+        `failed` counts the flights that did, by episode, and may leave out the zeros. `causes` holds such a
+        count for each cause of failure. By default all failures have one cause.
         """
         plain = self._unsteered(failed)
         unaided = RateEstimate(plain.value, plain.low, plain.high, plain.low, plain.high)
         if self.method == "plain":
             return unaided
         rate, low, high = self._steered(failed)
-        # Steering toward one cause meets another by the way, with weights that say nothing of that other.
-        # It is then only known to be no commoner than it was among all the episodes that were flown.
+        # Steering toward one cause may meet another by chance, with weights that say nothing of that one.
+        # Its share of all the episodes that were flown is then the only bound on it, and is added.
         strays = [each for each in ([failed] if causes is None else causes) if not self._was_steered_to(each)]
         if strays:
             high = min(high + self._share_of_episodes(pd.concat(strays), self.episodes.index).high, 1.0)
