@@ -41,6 +41,11 @@ class Costs(NamedTuple):
     """For each second inside well clear, on top of that."""
     exposed_second: float = 0.08
     """For each second, and each well-clear distance, by which an unlikely future comes too near too soon."""
+    exposed_within: float = 1.2
+    exposed_for_s: int = 30
+    """Too near is within the first, in well-clear distances. Too soon is within the second."""
+    few_others: int = 3
+    """Among more aircraft, exposure counts for less. A flight has no time to stay far from a whole crowd."""
     shared_runway: float = 1.5
     """For landing while the runway is still another aircraft's."""
     early_second: float = 0.02

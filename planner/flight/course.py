@@ -40,7 +40,7 @@ class FlightCourse:
     @cached_property
     def rules(self) -> list[Rule]:
         book = self.world.rulebook
-        own = [Rule(name, cushion=CUSHION_KM) for name in book.own]
+        own = [Rule(name, cushion=CUSHION_KM, is_foreseen=False) for name in book.own]
         clear = Rule(WELL_CLEAR, rank=1.5, is_passing=True)
         airport = [clear if name == WELL_CLEAR else Rule(name, rank=1) for name in book.airport_names]
         return [GOAL, *airport, *own]

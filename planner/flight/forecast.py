@@ -21,10 +21,6 @@ HORIZON_S, BLIP_S = 80, 10
 RECENT_S = 11
 TIED_S = 3
 """A landing that is forecast this little after a flight's own may as well come before it."""
-EXPOSED_S, EXPOSED_WITHIN = 30, 1.2
-"""A flight is exposed where any future, however unlikely, comes this near it this soon."""
-FEW_OTHERS = 3
-"""Among more, exposure counts for less. To stay far from a whole crowd takes more time than a flight has."""
 _ON_RUNWAY = list(TRAFFIC).index("aircraft_on_runway")
 
 
@@ -101,10 +97,10 @@ def _meet(
             landing, company = after[s.LOOKED] + landings[seen[company]], company + 1
             if landing <= samples[-1, T] + TIED_S:
                 after[s.RUNWAY_USED] = max(after[s.RUNWAY_USED], landing)
-        exposure = COSTS.exposed_second / max(company / FEW_OTHERS, 1) ** 2
+        exposure = COSTS.exposed_second / max(company / COSTS.few_others, 1) ** 2
         samples[:, SEPARATION] = FAR_APART
         for second in range(first, min(first + len(samples), HORIZON_S + 1)):
-            own, nearest = samples[second - first], EXPOSED_WITHIN
+            own, nearest = samples[second - first], COSTS.exposed_within
             for other in seen[:company]:
                 for future in range(paths.shape[1]):
                     there = paths[other, future, second]
@@ -112,4 +108,4 @@ def _meet(
                     if apart < FAR_APART:  # never for NaN
                         own[SEPARATION] = min(own[SEPARATION], apart + allowances[future, second])
                         nearest = min(nearest, apart)
-            after[s.RISK] += exposure * (EXPOSED_WITHIN - nearest) * (second <= EXPOSED_S)
+            after[s.RISK] += exposure * (COSTS.exposed_within - nearest) * (second <= COSTS.exposed_for_s)

@@ -56,6 +56,8 @@ MOST_FOR_SOME = 24
 """The bits that a state's column holds."""
 _OF_A_TAKE_OFF = (CLIMB_OUT, "leave_high")
 """A flight that only crosses the field keeps a departure's other rules."""
+_SEPARATIONS = np.arange(0, 8, 0.25)
+"""Those at which a rule is tried, to learn whether other aircraft could break it."""
 _LANDINGS = 4
 """By the downwind, in a circuit, by the base, and straight in."""
 
@@ -227,13 +229,14 @@ class Rulebook:
         return seconds
 
     def minds_others(self, states: NDArray) -> NDArray[np.bool_]:
-        """(batch,): whether a user's rule of the form `G(...)` would be false now with no separation."""
+        """(batch,): whether a user's rule of the form `G(...)` would be false now at some separation."""
         minds = np.zeros(len(states), bool)
         if self.reads_separation:
-            now = add_terrain(signals_now(states), self.airport)[:, np.newaxis]
-            now[..., SEPARATION] = 0
+            tries = len(_SEPARATIONS)
+            now = add_terrain(signals_now(states), self.airport)[:, np.newaxis].repeat(tries, axis=1)
+            now[..., SEPARATION] = _SEPARATIONS
             for each in self._invariants:
-                minds |= each.false_samples(self._for_own(states, now), np.ones(len(states), int)) > 0
+                minds |= each.false_samples(self._for_own(states, now), np.full(len(states), tries)) > 0
         return minds
 
     def advise(self, states: NDArray) -> None:

@@ -201,7 +201,9 @@ def _judge(rulebook: Rulebook, starts: NDArray, flights: Sequence[FlightRecord])
         signals = traces_of([flights[row] for row in rows], rulebook)
         lengths = np.array([len(flights[row].path) for row in rows])
         firsts, ends = lengths.cumsum() - lengths, lengths.cumsum()
-        at_goal[rows] = procedure.goal.holds({name: values[ends - 1] for name, values in signals.items()})
+        last = {name: signals[name][ends - 1] for name in procedure.goal.signals}
+        each = np.arange(len(rows))[:, np.newaxis] + [0, 1]  # `holds` would compile one more loop
+        at_goal[rows] = [end.satisfied for end in procedure.goal.explain_each(last, each)]
         rules = rulebook.in_force(starts[rows[0]], in_traffic)
         verdicts.update(zip(rows, explain_each(rules, signals, np.column_stack([firsts, ends])), strict=True))
 

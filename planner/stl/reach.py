@@ -1,8 +1,10 @@
 """The most robustness that a formula can have, where each signal is known only to lie between bounds."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,7 @@ Range = tuple[NDArray, NDArray]
 """The least and the most at each sample, each (T,)."""
 
 _RISING = {Op.ADD: np.add, Op.MIN: np.minimum, Op.MAX: np.maximum, Op.AND: np.minimum, Op.OR: np.maximum}
+_FREE = np.array(-np.inf), np.array(np.inf)
 _NEVER_NAN = {Op.NUMBER, Op.NEGATE, Op.NOT, Op.MIN, Op.MAX, Op.AND, Op.OR}
 
 
@@ -26,14 +29,18 @@ def ceiling(
     """
     if not len(lengths):
         return -np.inf
+    # Each trace's last sample goes after all the others, so that one pass bounds both kinds.
+    ends, samples = ends or {}, len(next(iter(ranges.values()))[0])
+    both = {}
+    for name in {*ranges, *ends}:
+        usual = ranges.get(name, np.outer(_FREE, np.ones(samples)))
+        low, high = np.hstack([usual, np.take(ends.get(name, usual), lengths - 1, axis=1)])
+        both[name] = low, high
     best: dict[str, NDArray] = {}
-    hopeful = _at_best(formula, False, ranges, best)
-    trace = {name: np.concatenate([values[:length] for length in lengths]) for name, values in best.items()}
+    hopeful = _at_best(formula, False, both, best)
+    order = np.concatenate([np.append(np.arange(each - 1), samples + at) for at, each in enumerate(lengths)])
+    trace = {name: values[order] for name, values in best.items()}
     spans = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()])
-    if ends:
-        _at_best(formula, False, {**ranges, **ends}, best := {})
-        for name, values in best.items():
-            trace[name][spans[:, 1] - 1] = values[lengths - 1]
     return max(verdict.robustness for verdict in hopeful.explain_each(trace, spans))
 
 
@@ -52,43 +59,54 @@ def _at_best(
         return replace(formula, operands=tuple(_at_best(f, negated, ranges, best) for f in formula.operands))
     name, samples = str(len(best)), len(next(iter(ranges.values()))[0])
     wanted = Formula(Op.NEGATE, (formula,)) if negated else formula
+    known: dict[int, Range] = {}
     with np.errstate(all="ignore"):
-        most = np.broadcast_to(_range(wanted, ranges)[1], samples)
-        for signal in formula.signals:
-            if len(marks := np.array(sorted(_compared(formula, signal)))) > 1:
-                most = np.minimum(most, _most_by_slices(wanted, ranges, signal, marks))
+        most = np.broadcast_to(_range(wanted, ranges, known)[1], samples)
+        for signal, marks in _marks(formula).items():
+            # A signal cannot be high and low at once, so trying it a slice at a time gives a tighter bound.
+            if len(marks) > 1:
+                sliced = {**ranges, signal: _slices(ranges.get(signal, _FREE), np.array(sorted(marks)))}
+                most = np.minimum(most, _range(wanted, sliced, dict(known), signal)[1].max(axis=0))
     best[name] = -most if negated else most
     return Formula(Op.SIGNAL, signal=name)
 
 
-def _most_by_slices(formula: Formula, ranges: Mapping[str, Range], signal: str, marks: NDArray) -> NDArray:
-    """A tighter bound, from trying `signal` between each two `marks`: it cannot be high and low at once."""
-    edges = np.sort([-np.inf, *marks, *(marks[1:] + marks[:-1]) / 2, np.inf])[:, np.newaxis]
-    edges = edges.clip(*ranges.get(signal, (-np.inf, np.inf)))
-    return _range(formula, {**ranges, signal: (edges[:-1], edges[1:])})[1].max(axis=0)
+def _slices(whole: Range, marks: NDArray) -> Range:
+    """The `whole` range of a signal, cut at the `marks` and half-way between them: (slices, T) twice."""
+    edges = np.sort([-np.inf, *marks, *(marks[1:] + marks[:-1]) / 2, np.inf])[:, np.newaxis].clip(*whole)
+    return edges[:-1], edges[1:]
 
 
-def _compared(formula: Formula, signal: str) -> set[float]:
-    """The numbers that `signal` is compared with."""
-    if formula.op is Op.GREATER and any(side.signal == signal for side in formula.operands):
-        return {side.number for side in formula.operands if side.op is Op.NUMBER}
-    return set().union(*(_compared(operand, signal) for operand in formula.operands))
+def _marks(formula: Formula) -> dict[str, set[float]]:
+    """The numbers that each signal is compared with."""
+    marks = defaultdict(set)
+    for predicate in formula.predicates():
+        for signal, number in permutations(predicate.operands if predicate.op is Op.GREATER else (), 2):
+            if signal.op is Op.SIGNAL and number.op is Op.NUMBER:
+                marks[signal.signal].add(number.number)
+    return marks
 
 
-def _range(formula: Formula, ranges: Mapping[str, Range]) -> Range:
-    low, high = _raw_range(formula, [_range(operand, ranges) for operand in formula.operands], ranges)
-    if formula.op in _NEVER_NAN:
-        return low, high
-    return np.fmax(low, -np.inf), np.fmin(high, np.inf)  # NaN becomes no bound
+def _range(
+    formula: Formula, ranges: Mapping[str, Range], known: dict[int, Range], changed: str = ""
+) -> Range:
+    """`known` collects the ranges of parts by their `id`. Those that read the `changed` signal are redone."""
+    if id(formula) not in known or changed in formula.signals:
+        operands = [_range(operand, ranges, known, changed) for operand in formula.operands]
+        low, high = _raw_range(formula, operands, ranges)
+        if formula.op not in _NEVER_NAN:
+            low, high = np.fmax(low, -np.inf), np.fmin(high, np.inf)  # NaN becomes no bound
+        known[id(formula)] = low, high
+    return known[id(formula)]
 
 
 def _raw_range(formula: Formula, operands: list[Range], ranges: Mapping[str, Range]) -> Range:
     """Interval arithmetic. NaN stands for no bound."""
-    op, free = formula.op, (np.array(np.nan), np.array(np.nan))
+    op = formula.op
     if op is Op.NUMBER:
         return np.array(formula.number), np.array(formula.number)
     if op is Op.SIGNAL:
-        return ranges.get(formula.signal, free)
+        return ranges.get(formula.signal, _FREE)
     if op in _RISING:
         lows, highs = zip(*operands, strict=True)
         return reduce(_RISING[op], lows), reduce(_RISING[op], highs)
@@ -118,7 +136,7 @@ def _raw_range(formula: Formula, operands: list[Range], ranges: Mapping[str, Ran
             even = (other_low == other_high) & (other_low % 2 == 0)
             base = np.where(even, _size(low, high)[0], np.where(low >= 0, low, np.nan))
             return _corners(np.power, (base, np.where(even, _size(low, high)[1], high)), operands[1])
-    return free
+    return _FREE
 
 
 def _size(low: NDArray, high: NDArray) -> Range:

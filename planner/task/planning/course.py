@@ -24,6 +24,8 @@ class Rule(NamedTuple):
     """Of keeping it with none of its cushion."""
     is_passing: bool = False
     """Whether it is about dangers that soon pass, so that keeping it needs no plan beyond the horizon."""
+    is_foreseen: bool = True
+    """Whether the policy's value allows for it. If not, a first plan is played to the end to check it."""
 
 
 GOAL = Rule("goal", rank=2)

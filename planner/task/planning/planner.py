@@ -73,8 +73,8 @@ class Planner:
     def begin(self, start: NDArray) -> Reasoning[None]:
         """Plan from any state (S,). Where the policy keeps the rules, that takes one rollout."""
         self.plan = yield from self._rolled_out(start, NO_SCRIPT, self._course.first_horizon(start))
-        if self.plan.rest and any(not rule.rank for rule in self._course.rules):
-            whole = yield from self._rolled_out(start, NO_SCRIPT)  # the value knows nothing of a user's rules
+        if self.plan.rest and not all(rule.is_foreseen for rule in self._course.rules):
+            whole = yield from self._rolled_out(start, NO_SCRIPT)
             if self._breaks_lasting_rule(whole) or whole.thinness > CHEAP:
                 self.plan = whole
         if not self.plan.penalty and self.plan.thinness <= CHEAP and self.plan.risk <= TOLERATED:
