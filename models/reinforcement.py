@@ -66,7 +66,7 @@ def reinforce(
     loss = -torch.minimum(*pushes).mean()
     loss -= weighing.curiosity * (gains.abs() * (log_policy * legal).mean(dim=1)).mean()
     value_loss = functional.huber_loss(functional.softplus(-outputs[:, -1]), prices)
-    loss += VALUE_SHARE * trainer.settings.value_weight * value_loss
+    loss += VALUE_SHARE * trainer.value_weight * value_loss
     if lessons:
         shown, policies = (torch.from_numpy(each).to(trainer.device) for each in lessons[:2])
         loss += weighing.lessons * functional.cross_entropy(trainer.network(shown)[:, :-1], policies)

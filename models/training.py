@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -37,22 +36,15 @@ class Losses(NamedTuple):
     """The entropy of the network's policy."""
 
 
-@dataclass(frozen=True)
-class Optimisation:
-    value_weight: float = 4.0
-    weight_decay: float = 0.01
-
-
 class Trainer:
     """A network and its optimiser, on CUDA if `gpu` allows it and torch finds a GPU."""
 
-    def __init__(self, weights: Weights, optimisation: Optimisation | None = None, gpu: bool = True) -> None:
-        self.device = choose_device(gpu)
+    def __init__(
+        self, weights: Weights, value_weight: float = 4.0, weight_decay: float = 0.01, gpu: bool = True
+    ) -> None:
+        self.device, self.value_weight = choose_device(gpu), value_weight
         self.network = build(weights).to(self.device)
-        self.settings = optimisation or Optimisation()
-        self.optimiser = torch.optim.AdamW(
-            self.network.parameters(), weight_decay=self.settings.weight_decay, fused=True
-        )
+        self.optimiser = torch.optim.AdamW(self.network.parameters(), weight_decay=weight_decay, fused=True)
 
     def fit(self, batches: Iterable[tuple[Examples, float]]) -> Losses:
         """Take a step on each batch, at its learning rate. A loss that is not finite is an error."""
@@ -77,7 +69,7 @@ class Trainer:
         log_policy = functional.log_softmax(outputs[:, :-1], dim=1)
         cross_entropy = -(policies * log_policy).sum(dim=1).mean()
         value_loss = functional.binary_cross_entropy_with_logits(outputs[:, -1], values)
-        loss = cross_entropy + self.settings.value_weight * value_loss
+        loss = cross_entropy + self.value_weight * value_loss
         self.descend(loss, learning_rate)
         with torch.no_grad():
             # Less the targets' own entropy, each loss is 0 for a perfect fit.

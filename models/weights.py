@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +16,6 @@ if TYPE_CHECKING:
 Rows = NDArray[np.float32]
 Arrays = Mapping[str, NDArray[np.float32]]
 DESIGN_PREFIX = "design."  # of the arrays that hold a path network's sizes
-
-
-class Architecture(Protocol):
-    """Says what weights compute. Actors are sent the object, but a file holds only its `statement`."""
-
-    @property
-    def statement(self) -> dict[str, Any]:
-        """Plain values, with a `name` among them."""
 
 
 class Weights(dict[str, NDArray[np.float32]]):
@@ -93,6 +85,10 @@ class OwnModule:
     def statement(self) -> dict[str, Any]:
         sizes = {"features": self.features, "actions": self.actions}
         return {"name": self.NAME, "class": self.module.__name__, **sizes}
+
+
+Architecture = Perceptron | PathPredictor | OwnModule
+"""Says what weights compute. Actors are sent the object, but a file holds only its `statement`."""
 
 
 def stated(weights: Arrays) -> Weights:

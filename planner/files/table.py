@@ -15,7 +15,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,8 +30,9 @@ PARQUET_MARK = b"PAR1"
 LIMIT_BYTES = 128 * 2**20
 _LIMIT_PARQUET_CELLS = 20_000_000  # a small Parquet file can unpack to any size
 _NO_VALUE = ("NA", "NULL")  # how R and databases write a blank
-_BETWEEN_RECORDS = r"(?:[\s,\[\]]|(?://|#).*+)*+"  # with comments
-_JSON, _NEXT_RECORD = re.compile(_BETWEEN_RECORDS + r'\{\s*"'), re.compile(_BETWEEN_RECORDS + "(?=.)")
+JSON_SPACE = r"(?:\s|(?://|#).*+)*+"  # people write comments too
+_BETWEEN_RECORDS = r"(?:[\s,\[\]]|(?://|#).*+)*+"  # as that, and the punctuation of a list
+_JSON = re.compile(_BETWEEN_RECORDS + r'\{\s*"')
 
 
 @dataclass
@@ -175,7 +176,11 @@ def open_table(data: bytes, source: str, likely: Collection[str]) -> TableFile:
     if data.startswith(PARQUET_MARK):
         return open_parquet(data, source)
     if _JSON.match(text := decode(data, source)):
-        return open_records(*_json_records(text, source), "line", source)
+        records, places = zip(*json_values(text, source, _BETWEEN_RECORDS), strict=True)
+        for record, line in zip(records, places, strict=True):
+            if not isinstance(record, dict):
+                raise InputError(f"{source}, line {line}: each row must be one whole JSON object")
+        return open_records(records, places, "line", source)
     lines = text.split("\n")
     header = find_header(lines, likely, source, bare)
     return TableFile(
@@ -241,21 +246,25 @@ def open_records(
     return TableFile(names, source, read)
 
 
-def _json_records(text: str, source: str) -> tuple[list[dict[str, object]], list[int]]:
-    """The JSON objects that stand one to a line or in a list, and the line on which each begins."""
-    decoder, records, lines = json.JSONDecoder(), [], []
+def json_values(text: str, source: str, between: str = JSON_SPACE) -> Iterator[tuple[Any, int]]:
+    """Each of the values that follow each other, as in JSON Lines, and the line on which it begins.
+
+    Whatever matches the pattern `between` is skipped before each.
+    """
+    decoder, gap, text = json.JSONDecoder(), re.compile(between), text.rstrip()
     line, start, end = 1, 0, 0
-    while found := _NEXT_RECORD.match(text, end):
-        line, start = line + text.count("\n", start, found.end()), found.end()
+    while (skipped := gap.match(text, end)) and skipped.end() < len(text):
+        line, start = line + text.count("\n", start, skipped.end()), skipped.end()
         try:
-            record, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError):
-            record = None
-        if not isinstance(record, dict):
-            raise InputError(f"{source}, line {line}: each row must be one whole JSON object")
-        records.append(record)
-        lines.append(line)
-    return records, lines
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            begun = f", in the value that begins on line {line}" if line < error.lineno else ""
+            raise DamagedFileError(f"{source}, line {error.lineno}: not JSON: {error.msg}{begun}") from None
+        except (RecursionError, ValueError):
+            raise InputError(
+                f"{source}, line {line}: this JSON is too deep, or has a number too long"
+            ) from None
+        yield value, line
 
 
 def _as_cell(value: object) -> str:

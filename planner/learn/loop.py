@@ -16,7 +16,7 @@ import pandas as pd
 from models.devices import gpu_allowed
 from models.network import seeded
 from models.reinforcement import Weighing
-from models.training import Losses, Optimisation, Trainer, one_thread
+from models.training import Losses, Trainer, one_thread
 from planner.errors import InputError
 from planner.flight.rulebook import WELL_CLEAR
 from planner.learn import replay
@@ -208,7 +208,7 @@ class _Learner:
         model = replace(state.learning, self_played=True)
         if isinstance(model, Model):
             model = ready_to_learn(model, settings.width, settings.seed)
-        trainer = Trainer(model.weights, Optimisation(settings.value_weight, settings.weight_decay))
+        trainer = Trainer(model.weights, settings.value_weight, settings.weight_decay)
         if state.optimiser:
             trainer.optimiser.load_state_dict(deepcopy(state.optimiser))
         # Each iteration's rate falls to nothing, or the noise of the last steps would decide the arena.

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from models.training import LARGEST_GRADIENT, Examples, Optimisation, Trainer, new_weights, one_thread
+from models.training import LARGEST_GRADIENT, Examples, Trainer, new_weights, one_thread
 
 FEATURES, ACTIONS = 4, 3
 
@@ -69,7 +69,7 @@ def test_weights_and_optimiser_are_all_that_training_needs_to_go_on():
 
 
 def test_with_no_weight_on_the_value_its_output_only_decays():
-    trainer = Trainer(fresh(), Optimisation(value_weight=0, weight_decay=0.5))
+    trainer = Trainer(fresh(), value_weight=0, weight_decay=0.5)
     trainer.fit([(lesson(), 0.1)])
     assert np.allclose(
         trainer.network.weights()["layers.1.weight"][-1], 0.95 * fresh()["layers.1.weight"][-1]

@@ -83,7 +83,7 @@ def test_an_aircraft_is_shown_the_nearest_of_its_own_window(tmp_path):
     assert seen.present.sum(axis=1).tolist() == [2, 2, 2, 2, 0]
 
 
-def test_a_disguise_moves_the_past_and_the_future_as_one(tmp_path):
+def test_augmentation_moves_the_past_and_the_future_as_one(tmp_path):
     windows = windows_of(write_scene(tmp_path / "1.txt", samples(np.arange(131)[:, None] * [0.03, 0.02, 0])))
     batch = augmented(windows, 200, SOCIAL, KBTP, np.random.default_rng(0))
     seen = SOCIAL.situations(batch.rows)

@@ -162,7 +162,10 @@ def choose_columns(header: list[str], kind: Format, own: Mapping[str, str], wher
         found = [at for name in names for at, word in enumerate(spelt) if word == name]
         if found and header.count(header[found[0]]) > 1:
             raise InputError(f"{where}: several columns are named {header[found[0]]!r}")
-        positions.update(zip([role, SPARE_TIME] if role == "time" else [role], found, strict=False))
+        if found:
+            positions[role] = found[0]
+        if role == "time" and found[1:] and spelt[found[1]] != "date":  # which is read in any case
+            positions[SPARE_TIME] = found[1]
     place = () if "position" in positions else ("latitude", "longitude")
     for role in (*place, "time", "altitude"):
         if role not in positions:

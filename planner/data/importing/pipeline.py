@@ -48,7 +48,8 @@ def import_tracks(
         raise InputError(f"{out}: already holds a data set; delete it, or name another folder")
     metars = [read_metars(options.metar, airport, options, report)] if options.metar else []
     samples = SampleReader(airport, options, report).read(paths)
-    weather = Weather(pd.concat([*metars, samples[["time", "metar"]]]), airport)
+    metars.append(pd.DataFrame({"time": samples.time, "metar": samples.pop("metar")}))
+    weather = Weather(pd.concat(metars), airport)
     visits = drop_misread_visits(find_visits(samples, airport, options.max_gap_s, report), airport, report)
     if all((visit.on_ground | visit.taxiing(airport)).all() for visit in visits):
         dropped = "; ".join(report.dropped_lines()) or "nothing"

@@ -1,6 +1,5 @@
 """Tell the format of a file of tracks by its content, and open it as a table."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Collection
@@ -13,14 +12,21 @@ from planner.data.importing.formats import EmptyLogError, Format, NoTracksError,
 from planner.data.importing.points import Point, feed_points, igc_points, xml_points
 from planner.data.importing.report import ImportReport
 from planner.data.importing.times import Calendar
-from planner.errors import DamagedFileError, InputError
 from planner.files.delimited import Header, find_header, rows_below, rows_of_log
-from planner.files.table import PARQUET_MARK, Table, TableFile, open_parquet, open_records, text_table
+from planner.files.table import (
+    JSON_SPACE,
+    PARQUET_MARK,
+    Table,
+    TableFile,
+    json_values,
+    open_parquet,
+    open_records,
+    text_table,
+)
 from planner.files.text import decode
 
 _XML = re.compile(r"\s*<")
-_REMARKS = re.compile(r"(\s*+(//|#).*+)++")
-_JSON = re.compile(r"\s*(\{|\[\s*[\[{\]])")
+_JSON = re.compile(JSON_SPACE + r"(\{|\[\s*[\[{\]])")
 _BASESTATION = re.compile(r"^(MSG|MLAT),\d,", re.MULTILINE)
 _DATE_AND_TIME = re.compile(r"\d{1,4}[-/]\d\d?[-/]\d{2,4} \d\d?:\d\d")
 _MOST_WRAPPERS = 5
@@ -40,12 +46,10 @@ def open_tracks(
         data = re.sub(rb"\0\0\0\0+", b"", data)  # a power cut leaves them in a log
     if not (text := decode(data, source)).strip():
         raise EmptyLogError(f"{source}: the file is empty")
-    if (remarks := _REMARKS.match(text)) and _JSON.match(text, remarks.end()):
-        text = "\n" * remarks[0].count("\n") + text[remarks.end() :]
     if _XML.match(text):
         return _open_points(*xml_points(text, source), source)
     if _JSON.match(text):
-        return _open_json(_parse_json(text, source), source)
+        return _open_json(text, source)
     if igc := igc_points(text, source):
         return _open_points(*igc, source)
     return _open_log(text, source, own_names, report)
@@ -92,23 +96,9 @@ def _dated(table: Table, heading: list[str]) -> Table:
     return table if pd.isna(start) else table.edited("time", Calendar(start.date(), start.hour).dated)
 
 
-def _parse_json(text: str, source: str) -> Any:
-    """One value, or a list of those that follow each other, as in JSON Lines."""
-    decoder, values, text, end = json.JSONDecoder(), [], text.rstrip(), 0
-    try:
-        while end < len(text):
-            while text[end].isspace():
-                end += 1
-            value, end = decoder.raw_decode(text, end)
-            values.append(value)
-    except json.JSONDecodeError as error:
-        raise DamagedFileError(f"{source}, line {error.lineno}: not JSON: {error.msg}") from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{source}: not JSON that can be read: too deep, or a number too long") from None
-    return values[0] if len(values) == 1 else values
-
-
-def _open_json(content: Any, source: str) -> tuple[Format, TableFile]:
+def _open_json(text: str, source: str) -> tuple[Format, TableFile]:
+    values = [value for value, _ in json_values(text, source)]
+    content = values[0] if len(values) == 1 else values
     if feed := feed_points(content, source):
         return _open_points(*feed, source)
     if not any(records := _largest_table(content, _MOST_WRAPPERS)):

@@ -103,13 +103,18 @@ class SampleReader:
                 self._report.drop("files without tracks", 1, str(error))
             self._passed_over.append(error)
 
-    def _samples(self, file: File) -> pd.DataFrame:
+    def _table(self, file: File) -> tuple[Format, Table]:
+        """The file's format, and its columns under the names of their roles."""
         own = self._options.columns
         kind, opened = open_tracks(read_unpacked(file), file.label, own.values(), self._report)
         table = opened.read(formats.choose_columns(opened.header, kind, own, opened.where))
         if not len(table):
             raise EmptyLogError(f"{file.label}: holds no samples")
         self._spellings.update(map(spelling, table.header))
+        return kind, table
+
+    def _samples(self, file: File) -> pd.DataFrame:
+        kind, table = self._table(file)
         # A row of units has no position, so the unit must be read before such rows are dropped.
         altitudes = list(filter(None, table.words("altitude", default=""))) or [""]
         unit = formats.unit_in(table.heading("altitude")) or formats.unit_in(altitudes[0])
@@ -120,7 +125,8 @@ class SampleReader:
         samples["time"] = self._times(table, kind, samples)
         z = self._altitudes_km(table, kind, unit, travels=np.hypot(np.ptp(x), np.ptp(y)) > TRAVEL_KM)
         samples["z"], samples["datum"], samples["on_ground"] = self._interpreted(z, table, kind)
-        samples["gap_s"], samples["metar"] = kind.gap_s, pd.Series(table.words("metar", ""), dtype=object)
+        samples["gap_s"] = kind.gap_s
+        samples["metar"] = pd.Categorical(table.words("metar", default=""))  # thousands of rows repeat each
         return samples[np.isfinite(samples.time)]
 
     def _near(self, table: Table) -> tuple[Table, NDArray, NDArray]:
@@ -156,7 +162,7 @@ class SampleReader:
             time = read("time")
         except _TwoPlacesError as error:  # a spreadsheet rounds 1714572000 to 1.71E+09
             try:
-                time = read(SPARE_TIME)
+                time = read(SPARE_TIME if SPARE_TIME in table else "date")
             except InputError:
                 raise error from None
             self._report.guess(
