@@ -21,8 +21,8 @@ from timing.report import table
 
 from cluster import connect
 from cluster.resources import GPU_WORTHY_WEIGHTS
-from models.reinforcement import widened
 from models.serving import ModelServer
+from models.training import widened
 from models.weights import Perceptron
 from planner import results
 from planner.policies.model import load_model, save_model

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.paths.encoders import SUMMARY, OwnFrame, summary
-from models.paths.network import Predictor
+from models.paths.network import SUMMARY, OwnFrame, Predictor, summary
 from models.paths.training import Recorded, adam, descend, mean_errors, tensors
 
 DISCOUNT, DOUBT_COST, MOST_DOUBT = 0.92, 0.03, 4.0

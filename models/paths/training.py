@@ -13,8 +13,7 @@ from torch.nn import functional
 from models.devices import choose_device
 from models.network import seeded
 from models.paths.design import Design, Situations
-from models.paths.encoders import OwnFrame, TrackTcn
-from models.paths.network import Predictor
+from models.paths.network import OwnFrame, Predictor, TrackTcn
 from models.training import LARGEST_GRADIENT, one_thread
 
 WEIGHT_DECAY = 0.05

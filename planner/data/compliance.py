@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from planner.data.examples import first_states, without_jitter
-from planner.data.flights import RecordedFlight
-from planner.data.traffic import other_aircraft, separation
+from planner.data.flights import RecordedFlight, other_aircraft, separation
 from planner.flight.airport import Airport
 from planner.flight.rulebook import Rulebook
 from planner.flight.signals import named_signals, set_kind

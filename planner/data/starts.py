@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from planner.data.flights import RecordedFlight
-from planner.data.traffic import other_aircraft, recording
+from planner.data.flights import RecordedFlight, other_aircraft, recording
 from planner.flight.airport import RING_KM, Airport, sector_of
 from planner.flight.scenario_file import STRONGEST_WIND, begins_at_goal
 from planner.flight.scenarios import NEAREST_ARRIVAL_KM, scenario_table

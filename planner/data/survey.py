@@ -12,9 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from planner.data.dataset import Scene
-from planner.data.flights import WHEELS_DOWN_KM, RecordedFlight, find_flights
+from planner.data.flights import WHEELS_DOWN_KM, RecordedFlight, find_flights, tracks_in_the_air
 from planner.data.motion import ground_velocity, stretches
-from planner.data.traffic import tracks_in_the_air
 from planner.flight.airport import RUNWAYS, Airport
 from planner.flight.entries import CIRCUIT, ENTRIES, FAR_SIDE_KM, Entry
 from planner.flight.separation import Track, apart

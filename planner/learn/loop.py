@@ -15,8 +15,7 @@ import pandas as pd
 
 from models.devices import gpu_allowed
 from models.network import seeded
-from models.reinforcement import Weighing
-from models.training import Losses, Trainer, one_thread
+from models.training import Losses, Trainer, Weighing, one_thread
 from planner.errors import InputError
 from planner.flight.rulebook import WELL_CLEAR
 from planner.learn import replay

@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from models.reinforcement import Experience, Weighing, reinforce, widened
-from models.training import Examples, Losses, Trainer
+from models.training import Examples, Experience, Losses, Trainer, Weighing, reinforce, widened
 from models.weights import Perceptron
 from planner.flight.practice import practice_crowds, practice_days, practice_scenarios
 from planner.flight.task import FlightTask

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from models.reinforcement import Experience
-from models.training import Examples
+from models.training import Examples, Experience
 from planner.search import Episode
 from planner.task.seams import Piece, Task
 

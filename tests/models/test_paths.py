@@ -6,9 +6,8 @@ import torch
 from torch.nn import functional
 
 from models.paths.design import OBSERVED, Design, design_of
-from models.paths.encoders import CausalConvolution, OwnFrame, Tcn
 from models.paths.joint import joint_futures
-from models.paths.network import ACCELERATIONS, PathNetwork, Predictor
+from models.paths.network import ACCELERATIONS, CausalConvolution, OwnFrame, PathNetwork, Predictor, Tcn
 from models.paths.training import Recorded, fit, repeatable
 from models.serving import ModelServer
 
