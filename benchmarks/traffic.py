@@ -18,7 +18,7 @@ from planner.flight.airport import KBTP
 from planner.flight.scenarios import random_scenarios
 from planner.policies.model import load_model
 from planner.results import Run
-from planner.results.days import day_totals
+from planner.results.measures import day_totals
 from planner.run import run
 from planner.run.assembly import assemble
 from planner.run.inputs import FlightInputs

@@ -34,8 +34,7 @@ def show_ending(run: Any, plot: bool, as_json: bool) -> None:
     import pandas as pd
 
     from planner.flight.airport import KBTP
-    from planner.results.days import day_sentences
-    from planner.results.measures import headline, pooled
+    from planner.results.measures import day_sentences, headline, pooled
     from planner.results.reader import read_table
     from planner.results.runs import Run
     from planner.results.summary import format_summary

@@ -1,4 +1,10 @@
-"""Write, read, summarise and plot runs' Parquet tables, without torch or Ray. See docs/analysis.md."""
+"""Write, read, compare and draw runs' Parquet tables, without torch or Ray. See docs/analysis.md.
+
+Writing: `writer` claims a run through `stores`, and `iteration` publishes the files that `parts` encodes.
+Reading: `reader` opens a table, `runs` a run or a sweep, and `flown` its flights. `layout` names the files.
+Judging: `summary` and `measures` give rates with `intervals`, and `comparison` sets agents side by side.
+Showing: `plot` and `figures` draw with matplotlib, and `report` makes the web page.
+"""
 
 # ruff: noqa: F401
 import ast
@@ -14,7 +20,6 @@ if TYPE_CHECKING:
         learning_curves,
         overview,
     )
-    from planner.results.days import by_hour
     from planner.results.figures.agents import (
         plot_actions,
         plot_by_iteration,
@@ -26,10 +31,11 @@ if TYPE_CHECKING:
     from planner.results.figures.days import plot_days, plot_traffic
     from planner.results.figures.encounter import plot_encounters
     from planner.results.figures.episode import animate, plot_flight
-    from planner.results.figures.pattern import plot_pattern
     from planner.results.figures.tree import plot_tree
     from planner.results.flown import closest_approaches
+    from planner.results.measures import by_hour
     from planner.results.pilots import traffic_figures
+    from planner.results.plot import plot_pattern
     from planner.results.report.export import to_csv, to_latex
     from planner.results.report.page import write_report
     from planner.results.risk import Study, read_study

@@ -1,8 +1,9 @@
-"""What runs are rated by: a number for each flight that was due, and an agent's totals with intervals."""
+"""What runs are rated by: a number for each flight, an agent's totals, and those of its days."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from planner.errors import InputError
@@ -10,7 +11,7 @@ from planner.flight.airport import RUNWAYS, goal_key
 from planner.results.intervals import Sample, clopper_pearson, rate_interval
 from planner.results.layout import RUN_FILE, SKIPPED
 from planner.results.location import Place
-from planner.results.runs import Run
+from planner.results.runs import Run, Source, Sources, as_run, open_runs
 from planner.results.summary import percent, span, total, total_seconds
 from planner.units import HOUR_S
 
@@ -44,10 +45,11 @@ _TITLES = {
     "steered_failure_rate": "failed, if all give warning",
 }
 _READ = (
-    *("episode", "aircraft", "start", "goal", "key", "success", "stl_satisfied", "outcome", "seconds"),
-    *("due_t", "waited_s", "delay_s", "go_arounds", "runway_conflicts", "closest_km", "separation"),
+    *("episode", "aircraft", "start", "goal", "key"),
+    *("success", "stl_satisfied", "outcome", "seconds", "waited_s"),
 )
 """The columns of `episodes` that `measure_flights` always gives."""
+_READ_OF_DAYS = ("due_t", "delay_s", "go_arounds", "runway_conflicts", "closest_km", "separation")
 
 
 def title_of(measure: str) -> str:
@@ -75,32 +77,41 @@ def measure_flights(run: Run, measures: Sequence[str] = (), iteration: int | Non
     """Return a row for each flight that was due, with the columns `_READ` and the `measures`.
 
     A flight that a day was too busy to fly is `not_flown`. It has not `passed`, and has NaN for whatever
-    needs a path. Flights in traffic also have the seconds of their `take_off` and their `landing`, and the
-    number of `movements` that they made before the day's hours were over.
+    needs a path.
     """
     columns = {name: name.removeprefix(OWNSHIP) for name in measures}
-    flights = run.results(_READ, iteration).assign(not_flown=False)
-    if others := [*set(columns.values()) - {*_READ, *_DERIVED}]:
-        flights[others] = run.table("episodes", others, iteration)[others]
+    of_days = "movements_per_hour" in columns.values()
+    usual = [*_READ, *(_READ_OF_DAYS if of_days else ())]  # an older run may lack some of these
+    stored = [name for name in run.columns("episodes", iteration) if name in usual]
+    asked = sorted(set(columns.values()) - {*usual, *_DERIVED})
+    flights = run.table("episodes", stored + asked, iteration).reindex(columns=usual + asked)
+    flights["not_flown"] = False
     if run.is_days and run.has_table(SKIPPED, iteration):
         rows = run.table(SKIPPED, ["episode", "aircraft", "start", "goal", "t"], iteration)
         keys = list(map(goal_key, rows["start"], rows["goal"]))
         unflown = rows.rename(columns={"t": "due_t"}).assign(key=keys, not_flown=True)
         flights = pd.concat([flights, unflown], ignore_index=True)
-    began = flights["due_t"] + flights["waited_s"]
-    landed = flights["goal"].isin(RUNWAYS) & flights["success"].eq(True)
-    flights["take_off"] = began.where(flights["start"].isin(RUNWAYS))
-    flights["landing"] = (began + flights["seconds"]).where(landed)
-    flights["movements"] = (flights[["take_off", "landing"]] < run.hours * HOUR_S).sum(axis=1)
-    # Scaled so that the mean over a day's flights is that day's figure.
-    due = flights.groupby("episode")["aircraft"].transform("size") if run.is_days else float("nan")
-    flights["movements_per_hour"] = flights["movements"] * due / run.hours
+    if of_days:
+        began = flights["due_t"] + flights["waited_s"]
+        landed = flights["goal"].isin(RUNWAYS) & flights["success"].eq(True)
+        flights["take_off"] = began.where(flights["start"].isin(RUNWAYS))
+        flights["landing"] = (began + flights["seconds"]).where(landed)
+        flights["movements"] = (flights[["take_off", "landing"]] < run.hours * HOUR_S).sum(axis=1)
+        # Scaled so that the mean over a day's flights is that day's figure.
+        due = flights.groupby("episode")["aircraft"].transform("size") if run.is_days else np.nan
+        flights["movements_per_hour"] = flights["movements"] * due / run.hours
     flights["passed"] = flights["success"].eq(True) & flights["stl_satisfied"].eq(True)
     flights["total_seconds"] = total_seconds(flights)
-    is_ownship = flights["aircraft"] == 0
-    return flights.assign(
-        **{name: flights[of].where(is_ownship) for name, of in columns.items() if name != of}
-    )
+    own = {name: flights[of].where(flights["aircraft"] == 0) for name, of in columns.items() if name != of}
+    return flights.assign(**own)
+
+
+def day_flights(run: Run) -> pd.DataFrame:
+    """Measure flights for the figures of days, which also need the columns `_READ_OF_DAYS`.
+
+    Each has the seconds of its `take_off` and its `landing`, and its `movements` within the day's hours.
+    """
+    return measure_flights(run, _OF_DAYS)
 
 
 def pooled(runs: Sequence[Run]) -> dict[str, Any]:
@@ -177,3 +188,66 @@ def _totals(summaries: pd.DataFrame, flights: pd.DataFrame | None) -> dict[str, 
             rate = rate_interval(Sample.of(flights[measure], flights["episode"], distinct / flown))
         totals |= {f"{name}_rate": rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
     return counts | totals
+
+
+def by_hour(run: Source) -> pd.DataFrame:
+    """A row for each hour of each day in a run of `--scenarios day`. Counts are scaled to a whole hour.
+
+    `demand`, `not_flown`, `delay_s` and `go_arounds` are of the flights that were due in that hour.
+    `movements` are its take-offs and landings, and `wanted` those that the flights which were due need.
+    """
+    flights, hours = day_flights(run := as_run(run)).dropna(subset="due_t"), run.hours
+    wanted = 1 + (flights["start"] == flights["goal"])  # a circuit needs a take-off and a landing
+    terms = flights[["go_arounds"]].assign(demand=1, wanted=wanted, not_flown=flights["not_flown"])
+    due = [flights["episode"], (flights["due_t"] // HOUR_S).astype(int).rename("hour")]
+    uses = flights.melt("episode", ["take_off", "landing"]).query(f"value < {hours * HOUR_S}")
+    movements = uses.groupby(["episode", (uses["value"] // HOUR_S).astype(int).rename("hour")]).size()
+    index = pd.MultiIndex.from_product([flights["episode"].unique(), range(int(np.ceil(hours)))])
+    counts = terms.groupby(due).sum().reindex(index).assign(movements=movements).fillna(0)
+    counts = counts.div(np.minimum(hours - index.get_level_values(1), 1), axis=0)
+    counts["delay_s"] = flights["delay_s"].groupby(due).mean()
+    return counts.rename_axis(["episode", "hour"]).reset_index()
+
+
+def day_totals(sources: Sources) -> dict[str, Any]:
+    """The figures of all the days in some runs, such as the seeds of one agent.
+
+    `demand` and `movements` are for an hour. `runway_conflicts` counts the flights that had any, and is
+    NaN for a run of a release that did not measure them.
+    """
+    runs = open_runs(sources)
+    tables = [day_flights(run) for run in runs]
+    days = [table["episode"].nunique() for table in tables]
+    hours, flights = float(np.dot(days, [run.hours for run in runs])), pd.concat(tables, ignore_index=True)
+    conflicts = flights["runway_conflicts"]
+    return {
+        "agent": runs[0].agent,
+        "days": sum(days),
+        "hours": hours / sum(days),
+        "due": len(flights),
+        "demand": len(flights) / hours,
+        "movements": flights["movements"].sum() / hours,
+        "not_flown": int(flights["not_flown"].sum()),
+        "pass_rate": flights["passed"].mean(),
+        "total_mean_s": flights["total_seconds"].mean(),
+        "delay_mean_s": flights["delay_s"].mean(),
+        "delay_p95_s": flights["delay_s"].quantile(0.95),
+        "waited_mean_s": flights["waited_s"].mean(),
+        "go_arounds": int(flights["go_arounds"].sum()),
+        "closest_km": flights["closest_km"].min(),
+        "runway_conflicts": int((conflicts > 0).sum()) if conflicts.count() else np.nan,
+    }
+
+
+def day_sentences(runs: Sequence[Run]) -> list[str]:
+    """The `day_totals` in words. There are none unless these are runs of days."""
+    if not all(run.is_days for run in runs):
+        return []
+    totals = day_totals(runs)
+    lines = [
+        f"{totals['demand']:.0f} flights an hour made {totals['movements']:.0f} movements an hour. "
+        f"Go-arounds: {totals['go_arounds']:,}."
+    ]
+    if np.isfinite(totals["runway_conflicts"]):
+        lines.append(f"Flights that shared the runway with another: {totals['runway_conflicts']:,}.")
+    return lines

@@ -133,12 +133,13 @@ def summarise(tallies: Sequence[Tally]) -> pd.DataFrame:
         "distinct": distinct,
         "trials": trials[None] * flights / flights.sum(),
     }
-    if closest := [pd.Series(part.closest_km, part.keys) for part in tallies if part.closest_km is not None]:
+    if met := [(part.closest_km, part.keys) for part in tallies if part.closest_km is not None]:
+        closest = pd.Series(*map(np.concatenate, zip(*met, strict=True)))
         columns |= {
             "in_traffic": counts["well_clear"].astype(np.int64),
             **sums[["separation_losses", "near_collisions"]].astype(np.int64),
             "timed": counts["delay_s"].astype(np.int64),
-            "closest_km": pd.concat(closest).groupby(level=0).min(),
+            "closest_km": closest.groupby(level=0).min(),
             "well_clear_rate": means["well_clear"],
             "pilot_well_clear_rate": means["pilot_well_clear"],
             "delay_mean_s": means["delay_s"],

@@ -2,8 +2,7 @@ import pandas as pd
 import pytest
 
 from planner import results
-from planner.results.days import day_sentences, day_totals
-from planner.results.measures import headline
+from planner.results.measures import day_sentences, day_totals, headline
 from tests.cli.harness import one_crew, planner, succeed
 from tests.results.flown import fly
 

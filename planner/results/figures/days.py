@@ -12,10 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from planner.data.survey import NEAR, TrafficSurvey
 from planner.flight.airport import Airport
 from planner.flight.entries import CIRCUIT, ENTRIES
-from planner.results.days import by_hour
 from planner.results.figures.style import GREY, Look, add_key, looks, panels
 from planner.results.flown import sample
-from planner.results.measures import measure_flights
+from planner.results.measures import by_hour, day_flights
 from planner.results.pilots import FOLLOWING_S, Pilots, losses, surveys_of
 from planner.results.runs import Source, Sources, as_run, open_runs
 from planner.units import HOUR_S
@@ -37,7 +36,7 @@ def plot_days(sources: Sources) -> Figure:
     has_hours = (pd.concat(hourly)[["hour", "demand"]].nunique() > 1).any()
     figure, axes = panels(6 if has_hours else 3, height=2.9)
     for run, hours in zip(runs, hourly, strict=True):
-        _draw_flights(axes[:3], measure_flights(run), styles[run.name])
+        _draw_flights(axes[:3], day_flights(run), styles[run.name])
         if has_hours:
             _draw_hours(axes[3:], hours, styles[run.name])
     add_key(figure, styles | {"had none waited": _WANTED})

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from planner.results.days import day_sentences
-from planner.results.measures import WITH, headline, is_risk_study
+from planner.results.measures import WITH, day_sentences, headline, is_risk_study
 from planner.results.risk import read_study
 from planner.results.runs import Run
 from planner.results.summary import format_copies, format_traffic

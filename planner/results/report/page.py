@@ -29,11 +29,10 @@ from planner.results.figures.agents import (
 )
 from planner.results.figures.days import draw_traffic, plot_days
 from planner.results.figures.episode import plot_flight
-from planner.results.figures.pattern import draw_pattern, plot_profiles
 from planner.results.figures.style import DISTINCT_LOOKS, relabel, rendered, save_figure
 from planner.results.location import Place, locate, save
 from planner.results.pilots import Pilots, Sides, realism, recorded_flights, sides_of, surveys_of
-from planner.results.plot import draw_flights
+from planner.results.plot import draw_flights, draw_pattern, plot_profiles
 from planner.results.report import listings, tables
 from planner.results.report.cases import Named, Selection, select
 from planner.results.report.export import is_numeric, to_csv, to_latex

@@ -10,8 +10,7 @@ import pandas as pd
 
 from planner.data.survey import TrafficSurvey
 from planner.results.comparison import figures_of
-from planner.results.days import day_totals
-from planner.results.measures import pooled, pooled_by, title_of
+from planner.results.measures import day_totals, pooled, pooled_by, title_of
 from planner.results.pilots import side_by_side
 from planner.results.runs import Run, by_agent
 from planner.results.summary import key_order, percent, span
