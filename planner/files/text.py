@@ -1,5 +1,6 @@
 """Text in whichever encoding and line ends a user's editor chose."""
 
+import os
 import re
 from pathlib import Path
 
@@ -22,7 +23,9 @@ def read_bytes(path: str | Path, limit_bytes: int = _LIMIT_BYTES) -> bytes:
     """The content of a file or a pipe of at most `limit_bytes`."""
     try:
         with Path(path).open("rb") as file:
-            data = file.read(limit_bytes + 1)
+            # Python sets aside as much memory as it is asked to read, which is slow for many small files.
+            is_small = 0 < os.fstat(file.fileno()).st_size <= limit_bytes  # a pipe has no size
+            data = file.read(-1 if is_small else limit_bytes + 1)
     except OSError as error:
         causes = {FileNotFoundError: "no such file", IsADirectoryError: "this is a folder, not a file"}
         raise InputError(f"{path}: {causes.get(type(error), f'cannot be read: {error.strerror}')}") from None
