@@ -32,7 +32,7 @@ VARIATIONS, MENDING_ROUNDS, POLISHING_ROUNDS = 48, 8, 4
 FIRST_VARIATIONS, POLISHING_VARIATIONS = 16, 24
 """Those of the first try at a risk, which is nearly always enough; and of a round that lowers the price."""
 
-MODEST, ANY_PRICE = 0.2, 1e3
+MODEST, ANY_PRICE = 1.5, 1e3
 """The price that a rule is worth to the edits that come before any sweep, and to all others."""
 CHEAP, SLIGHT = 0.1, 0.02
 """A difference in price that is not worth a search; and a gain that is not worth another round."""
