@@ -132,6 +132,7 @@ class EpisodeActor:
         finally:
             if not gc.isenabled():
                 gc.freeze()
+                gc.set_threshold(10_000)  # a search keeps many small objects, and few of them in circles
                 gc.enable()
 
 

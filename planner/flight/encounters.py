@@ -43,7 +43,7 @@ def go_arounds(positions: NDArray, lengths: NDArray, ends: NDArray) -> NDArray[n
     low = (positions[:, 2] < SHORT_FINAL_HEIGHT_KM) & (ends[:, s.ARRIVING] > 0)[owners]
     low[lengths.cumsum() - lengths] = False  # a first sample has no velocity
     at = np.flatnonzero(low)
-    here, states = positions[at], ends[owners[at]]
+    here, states = positions[at], ends[owners[at], : s.PATTERN_EXCESS + 1]  # the runway is all that is read
     near = in_runway_frame(here, states)[0] > -SHORT_FINAL_KM
     at = at[near & is_on_final(here, here - positions[at - 1], states)]
     anew = (np.diff(at, prepend=0) > SHORTEST_CIRCUIT_S) | (np.diff(owners[at], prepend=-1) > 0)

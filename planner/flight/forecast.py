@@ -79,7 +79,7 @@ class Forecast:
         return np.where(others[..., np.newaxis] >= 0, tracks[others, times], np.nan)
 
 
-@compiled
+@compiled(fastmath={"arcp", "contract"})
 def _meet(
     signals: NDArray,
     counts: NDArray,

@@ -50,7 +50,8 @@ def look(states: NDArray, owns: NDArray, others: NDArray, blips: NDArray, moment
     `others` (seats, most) lists by `SEAT` the rows of `blips` (seen, moments, BLIP) that are in sight, and
     then -1. Each state looks at its own of `moments` (batch,). An aircraft that has gone is NaN.
     """
-    _look(states, owns, others, blips, moments, np.empty(others.shape[1]))
+    most = others.shape[1]
+    _look(states, owns, others, blips, moments, np.empty(most), np.empty((most, 4)))
 
 
 @compiled
@@ -123,10 +124,17 @@ def _km_to_land(blip: NDArray, along: float, runway_km: float) -> float:
     return 2 * crosswind - u + USUAL_OFFSET_KM - 2 * CORNER_KM + from_abeam
 
 
-@compiled
+@compiled(fastmath={"arcp", "contract"})
 def _look(
-    states: NDArray, owns: NDArray, others: NDArray, blips: NDArray, moments: NDArray, threats: NDArray
+    states: NDArray,
+    owns: NDArray,
+    others: NDArray,
+    blips: NDArray,
+    moments: NDArray,
+    threats: NDArray,
+    passes: NDArray,
 ) -> None:
+    """`threats` (most,) and `passes` (most, 4) are room for each other's `_threat` and `_closest`."""
     for row in range(len(states)):
         state, own, moment = states[row], owns[row], moments[row]
         view, seen, count = state[s.VIEW : s.MONITORS], others[int(state[s.SEAT])], 0
@@ -137,7 +145,10 @@ def _look(
             blip = blips[seen[count], moment]
             threats[count] = 0
             if not np.isnan(blip[U]):
-                threats[count], state[s.SOON] = _threat(own, blip), min(state[s.SOON], _soon(own, blip))
+                closest = passes[count]
+                closest[0], closest[1], closest[2], closest[3] = _closest(own, blip)
+                threats[count] = _threat(own, blip, closest)
+                state[s.SOON] = min(state[s.SOON], _soon(own, blip))
             count += 1
         if not count:
             continue
@@ -151,7 +162,7 @@ def _look(
             if not place:
                 state[s.NEAREST], state[s.THREAT] = seen[worst], threats[worst]
             out = view[s.OVERVIEW_WIDTH + place * s.NEIGHBOUR_WIDTH :]
-            _neighbour(own, blips[seen[worst], moment], threats[worst], out)
+            _neighbour(own, blips[seen[worst], moment], threats[worst], passes[worst], out)
             threats[worst] = 0
 
 
@@ -191,9 +202,9 @@ def _soon(own: NDArray, other: NDArray) -> float:
 
 
 @inlined
-def _threat(own: NDArray, other: NDArray) -> float:
+def _threat(own: NDArray, other: NDArray, closest: NDArray) -> float:
     """From 0 to 1: high for one that is near, will pass close by, or will land at about the same time."""
-    seconds, u, v, above = _closest(own, other)
+    seconds, u, v, above = closest[0], closest[1], closest[2], closest[3]
     now = separation_at(other[U] - own[U], other[V] - own[V], other[HEIGHT] - own[HEIGHT])
     gap = abs(other[LANDS_IN] - own[LANDS_IN])
     meeting = separation_at(u, v, above) + seconds / ROUTE_S
@@ -236,7 +247,7 @@ def _overview(state: NDArray, own: NDArray, blips: NDArray, seen: NDArray, out: 
 
 
 @inlined
-def _neighbour(own: NDArray, other: NDArray, threat: float, out: NDArray) -> None:
+def _neighbour(own: NDArray, other: NDArray, threat: float, closest: NDArray, out: NDArray) -> None:
     """Offsets and velocities are ahead of the pilot, and toward the pattern side."""
     cos, sin = _direction(own)
     u, v, above = other[U] - own[U], other[V] - own[V], other[HEIGHT] - own[HEIGHT]
@@ -247,7 +258,7 @@ def _neighbour(own: NDArray, other: NDArray, threat: float, out: NDArray) -> Non
     out[5], out[6] = squash((along * cos + across * sin) / 0.02), squash((across * cos - along * sin) / 0.03)
     out[7], out[8] = other[CLIMB] / 0.003, other[TURN] / 4
 
-    seconds, u, v, above = _closest(own, other)
+    seconds, u, v, above = closest[0], closest[1], closest[2], closest[3]
     out[9], out[10] = 2 * seconds / ROUTE_S, 2 * within(2.2 - separation_at(u, v, above), 0.0, 1.5)
     out[11], out[12] = squash((u * cos + v * sin) / 0.5), squash((v * cos - u * sin) / 0.5)
     out[13] = squash(above / WELL_CLEAR[1])
