@@ -11,11 +11,19 @@ from tqdm import tqdm
 
 from planner.data.altitude import WEATHER_KM
 from planner.data.importing import formats
-from planner.data.importing.formats import SPARE_TIME, Datum, EmptyLogError, Format, NoTracksError, spelling
+from planner.data.importing.formats import (
+    SPARE_TIME,
+    Datum,
+    EmptyLogError,
+    Format,
+    IncompleteTracksError,
+    NoTracksError,
+    spelling,
+)
 from planner.data.importing.readers import open_tracks
 from planner.data.importing.report import ImportOptions, ImportReport
 from planner.data.importing.times import read_times
-from planner.errors import DamagedFileError, InputError
+from planner.errors import DamagedFileError, InputError, did_you_mean
 from planner.files.archives import File, check_size, in_folder, in_zip, on_disk, read_unpacked
 from planner.files.dates import UNDATED_S
 from planner.files.degrees import read_degrees
@@ -48,8 +56,8 @@ class SampleReader:
     def __init__(self, airport: Airport, options: ImportOptions, report: ImportReport) -> None:
         self._airport, self._options, self._report = airport, options, report
         self._passed_over: list[InputError] = []
-        self._spellings: set[str] = set()
-        """Those of the columns of all files so far."""
+        self._all_columns, self._track_columns = set[str](), set[str]()
+        """The names of the columns of all tables so far, and of those that hold tracks."""
         self._unpacked_bytes, self._undated_until = 0, 0.0
 
     def read(self, paths: Sequence[Path]) -> pd.DataFrame:
@@ -58,17 +66,42 @@ class SampleReader:
         The columns are `aircraft`; `time` in seconds since 1970; `x`, `y` and the altitude `z` in km, which
         is NaN if unknown; its `datum`; `on_ground`; the `metar`, if any; and the format's `gap_s`.
         """
+        try:
+            tables = self._at_paths(paths)
+        except InputError as error:  # a mistyped --column may be the real cause
+            if self._all_columns and (typo := self._unmatched_column(self._all_columns, "no file so far")):
+                raise InputError(f"{typo} (without it, {error})") from None
+            raise
+        if typo := self._unmatched_column(self._track_columns, "no file"):
+            raise InputError(typo)
+        return pd.concat(tables, ignore_index=True)
+
+    def _unmatched_column(self, columns: set[str], no_file: str) -> str | None:
+        """A message about the first `--column` that names none of these `columns`, if there is one."""
+        spelt = set(map(spelling, columns))
+        for role, name in self._options.columns.items():
+            if spelling(name) not in spelt:
+                advice = did_you_mean(name, sorted(column[:40] for column in columns if column))
+                return f"--column {role}={name}: {no_file} has a column {name!r}; {advice}"
+        return None
+
+    def _at_paths(self, paths: Sequence[Path]) -> list[pd.DataFrame]:
+        """The samples of each file that has any. There must be one."""
         found = (samples for path in paths for samples in self._at_path(path))
         if not (tables := list(tqdm(found, "reading", unit="file", leave=False, delay=2, disable=None))):
             if not self._passed_over:
                 raise InputError(f"{listed(paths)}: holds no file whose name ends in {', '.join(SUFFIXES)}")
-            first, *others = self._passed_over
+            # The file that came nearest to being of use says most about why nothing is left.
+            first, *others = sorted(
+                self._passed_over,
+                key=lambda why: (
+                    not isinstance(why, FarAwayError),
+                    not isinstance(why, IncompleteTracksError),
+                ),
+            )
             more = f" (nor is any of the other {len(others):,} files of use)" if others else ""
             raise InputError(f"{first}{more}")
-        for role, name in self._options.columns.items():
-            if spelling(name) not in self._spellings:
-                raise InputError(f"--column {role}={name}: no file has a column {name!r}")
-        return pd.concat(tables, ignore_index=True)
+        return tables
 
     def _at_path(self, path: Path) -> Iterator[pd.DataFrame]:
         files = in_folder(path, SUFFIXES) if path.is_dir() else [on_disk(path)]
@@ -92,13 +125,15 @@ class SampleReader:
                 yield from self._in_file(member, is_named=False)
         except FarAwayError as error:
             self._report.drop("files that never come near", 1, str(error))
-            self._passed_over.insert(0, error)  # it says most about why nothing is left
+            self._passed_over.append(error)
         except (DamagedFileError, NoTracksError) as error:
             if is_named and not isinstance(error, EmptyLogError):
                 raise
             if isinstance(error, DamagedFileError):
                 self._report.drop("damaged files", 1, file.label)
                 self._report.notes.append(f"dropped {error}")
+            elif isinstance(error, IncompleteTracksError):
+                self._report.drop("tables of positions without times or altitudes", 1, str(error))
             else:
                 self._report.drop("files without tracks", 1, str(error))
             self._passed_over.append(error)
@@ -107,10 +142,11 @@ class SampleReader:
         """The file's format, and its columns under the names of their roles."""
         own = self._options.columns
         kind, opened = open_tracks(read_unpacked(file), file.label, own.values(), self._report)
+        self._all_columns.update(opened.header)
         table = opened.read(formats.choose_columns(opened.header, kind, own, opened.where))
         if not len(table):
             raise EmptyLogError(f"{file.label}: holds no samples")
-        self._spellings.update(map(spelling, table.header))
+        self._track_columns.update(table.header)
         return kind, table
 
     def _samples(self, file: File) -> pd.DataFrame:
@@ -225,7 +261,8 @@ class SampleReader:
         if lacking.all():
             row = min(1, len(table) - 1)  # the first may hold units
             cell = ", ".join(table.words(column, default="")[row][:40] for column in columns)
-            raise InputError(
+            # A column that is called `position` may hold anything, such as a job or a rank.
+            raise (NoTracksError if columns == ["position"] else InputError)(
                 f"{table.where(row)}: {cell!r} is not a {what} that can be read, and no row has one"
             )
         self._report.drop(f"rows without a {what}", lacking.sum(), table.where(lacking.argmax()))

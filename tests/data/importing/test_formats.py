@@ -160,6 +160,26 @@ def test_columns_can_be_named(imported):
         imported(CSV, columns={"aircraft": "Plane"})
 
 
+@pytest.mark.parametrize("usual", [{}, {"alt": 1}, {"alt_m": 900}], ids=["missing", "no unit", "usable"])
+def test_a_mistyped_column_is_pointed_out_whatever_else_it_causes(imported, usual):
+    own = TABLE.rename(columns={"Altitude (ft)": "level_ft"}).assign(**usual).to_csv()
+    with pytest.raises(InputError, match=r"^--column altitude=levle_ft: no file.*did you mean 'level_ft'"):
+        imported(own, columns={"altitude": "levle_ft"})
+
+
+def test_other_tables_beside_the_tracks_are_passed_over(imported):
+    others = {
+        "staff.csv": "name,position,salary\nAl,pilot,3\n",
+        "team.csv": "name,position,height,date\nAl,guard,190,2020-01-01\n",
+        "places.csv": "name,lat,lon,elevation\nA,1,2,3\n",
+        "joined.csv": "id,id,name\n1,2,3\n",
+    }
+    _, report = imported(zipped(others | {"tracks.csv": CSV}))
+    assert (report.kept["rows"], report.dropped.total()) == (len(ROWS), len(others))
+    with pytest.raises(InputError, match=r"tracks\.csv, line 1: no column for the time"):
+        imported(zipped({"notes.txt": "Sunny day", "tracks.csv": CSV.replace("time", "moment")}))
+
+
 BAD = {
     r"never comes within 9 km of EAST; .* is 111 km away$": ROWS.assign(lat=ROWS.lat + 1),
     "latitude and longitude swapped": CSV.replace("lat,lon", "lon,lat"),
