@@ -1,7 +1,8 @@
 """Find the files of one data set, in a folder or a zip.
 
-They are `processed_data/{train,test}/N.txt`, a file a scene. An imported data set also has a *manifest*,
-`processed_data/imported.json` (format 1), which says where it is from.
+They are `processed_data/{train,test}/N.txt`. Each holds one *scene*: a stretch of time, with the tracks of
+all the aircraft that flew in it. An imported data set also has a *manifest*, `processed_data/imported.json`
+(format 1), which says where it is from.
 """
 
 import json
@@ -24,6 +25,7 @@ PROCESSED = "processed_data"
 MANIFEST, MANIFEST_FORMAT = "imported.json", 1
 MAX_DATA_SET_BYTES = 8 * 2**30
 SAME_PLACE_KM = 0.01
+"""Coordinates are measured from the runway, so they change if a threshold moves by more than this."""
 
 _SKIPPED = ("raw_data",)  # TrajAir's zips hold the receiver's own logs too
 _SPREADSHEET_SUFFIXES = (".csv", ".tsv")
@@ -36,18 +38,25 @@ class SceneFile(NamedTuple):
     name: str
     """Such as `test/101`."""
     home: tuple[str, ...]
-    """The parts of the path of the data set that it belongs to."""
+    """The `Path.parts` of its data set's folder: `("/", "days")` for `/days/processed_data/test/101.txt`."""
+
+    @property
+    def is_laid_out(self) -> bool:
+        """Whether it lies in `train/`, `test/` or `processed_data/`, and not loose in its `home`."""
+        return self.home != self.file.path.parts[:-1]
 
 
 class Manifest(NamedTuple):
-    """What an import knew of its data set. In the scenes, `z` is the height plus the airport's elevation."""
+    """What an import knew of its data set."""
 
     airport: Airport
+    """Its elevation was added to each height, to give the scenes' `z`."""
     guessed: frozenset[str]
-    """The names of the scenes whose altitudes could not be corrected."""
+    """The names of the scenes whose heights may be off, as the ground's altitude had to be guessed."""
 
     def check(self, airport: Airport, label: str) -> None:
-        """Refuse an airport with another frame. Its name, elevation and pattern may have been edited."""
+        """Refuse an airport whose runway lies elsewhere. Its name, elevation and pattern may differ."""
+        # An airport whose place on the earth is unknown has no thresholds, and passes.
         pairs = zip(self.airport.thresholds, airport.thresholds, strict=False)
         if any(bearing_and_km(*pair)[1] > SAME_PLACE_KM for pair in pairs):
             raise InputError(
@@ -66,38 +75,41 @@ def find_data_set(path: Path) -> tuple[list[SceneFile], Manifest | None]:
     elif (file := on_disk(path)).is_zip() or path.suffix.lower() == ".zip":
         scenes, manifest = _only_data_set(in_zip(file, _SKIPPED), str(path))
     else:
-        scenes, manifest = [_placed(file)], None
+        scenes, manifest = [_as_scene(file)], None
     for scene in scenes:
         check_size(scene.file.label, scene.file.size, MAX_FILE_BYTES, "a scene")
     check_size(str(path), sum(scene.file.size for scene in scenes), MAX_DATA_SET_BYTES, "a data set")
-    # The user may have named one split, or one file of it. The manifest then lies further up.
-    if not manifest and scenes[0].split and (above := scenes[0].file.path.parents[1] / MANIFEST).is_file():
-        manifest = on_disk(above)
+    if not manifest and scenes[0].is_laid_out:  # the user may have named only one split, or one file
+        folder = scenes[0].file.path.parents[1 if scenes[0].split else 0]
+        manifest = on_disk(folder / MANIFEST) if (folder / MANIFEST).is_file() else None
+    # Shorter names come first, so that 9 sorts before 10.
     scenes.sort(key=lambda scene: (scene.split or "", len(scene.name), scene.name))
     return scenes, _read_manifest(manifest) if manifest else None
 
 
 def _only_data_set(files: list[File], label: str) -> tuple[list[SceneFile], File | None]:
-    """The scenes among `files`, and their manifest. If there are none, they are sought in the only zip."""
+    """The scenes among `files`, and their manifest. Without any scene, it looks inside the only zip."""
     scenes = _scenes_among(files)
     zips = [file for file in files if file.path.suffix.lower() == ".zip"]
-    homes = sorted(Path(*home) for home in {each.home for each in scenes} or {z.path.parts for z in zips})
+    # Without scenes, each zip may be a data set.
+    homes = sorted({Path(*scene.home) for scene in scenes} if scenes else {file.path for file in zips})
     if not homes:
         raise InputError(f"{label}: holds no scenes; expected files such as {PROCESSED}/train/1.txt")
     if len(homes) > 1:
         names = ", ".join(str(home.relative_to(os.path.commonpath(homes))) for home in homes[:10])
-        advice = "unpack it and name one of them" if files[0].depth else "name one of them"
+        is_zipped = files[0].depth > 0
+        advice = "unpack it and name one of them" if is_zipped else "name one of them"
         raise InputError(f"{label}: holds {len(homes)} data sets ({names}); {advice}")
     if not scenes:
         return _only_data_set(in_zip(zips[0], _SKIPPED), zips[0].label)
     manifests = (file for file in files if file.path.name == MANIFEST)
-    return scenes, next((file for file in manifests if _placed(file).home == scenes[0].home), None)
+    return scenes, next((file for file in manifests if _as_scene(file).home == scenes[0].home), None)
 
 
 def _scenes_among(files: list[File]) -> list[SceneFile]:
     """The text files that are laid out as TrajAir's are or, if there are none, the loose ones."""
     texts, resaved = [], {}
-    for scene in map(_placed, files):
+    for scene in map(_as_scene, files):
         stem, suffix = scene.file.path.stem, scene.file.path.suffix.lower()
         if suffix == ".txt" and not _NOT_A_SCENE.match(stem):
             texts.append(scene)
@@ -107,11 +119,11 @@ def _scenes_among(files: list[File]) -> list[SceneFile]:
     for scene in texts:
         resaved.pop((scene.home, scene.name), None)
     texts += resaved.values()
-    return [scene for scene in texts if scene.home != scene.file.path.parts[:-1]] or texts
+    return [scene for scene in texts if scene.is_laid_out] or texts
 
 
-def _placed(file: File) -> SceneFile:
-    """What the folders above a file say of it."""
+def _as_scene(file: File) -> SceneFile:
+    """The split and the data set that a file's folders show. Its path is absolute, so it has a folder."""
     folders, stem = file.path.parts[:-1], file.path.stem
     split = folders[-1].lower() if folders[-1].lower() in SPLITS else None
     folders = folders[:-1] if split else folders
@@ -122,7 +134,10 @@ def _placed(file: File) -> SceneFile:
 def write_manifest(
     folder: Path, manifest: Manifest, starts: Mapping[str, int], aircraft: Mapping[str, int]
 ) -> None:
-    """`starts` has each scene's first second since 1970, and `aircraft` a number for each name."""
+    """`starts` has each scene's first second since 1970, and `aircraft` the scenes' number for each name.
+
+    Those two are written for the user, to trace a scene back to their logs. Nothing reads them back.
+    """
     record = {
         "format": MANIFEST_FORMAT,
         "airport": airport_record(manifest.airport),

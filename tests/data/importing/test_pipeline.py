@@ -165,6 +165,9 @@ def test_a_data_set_knows_its_airport(tmp_path, capsys, monkeypatch):
         assert choose_airport(None, path) == AIRPORT
         with pytest.raises(InputError, match=r"was imported for EAST 09/27 .* not for KBTP"):
             load_dataset(path, KBTP)
+    unsplit = shutil.copy("set/processed_data/train/1.txt", "set/processed_data/2.txt")
+    assert choose_airport(None, unsplit) == AIRPORT
+    (tmp_path / unsplit).unlink()
     edited = replace(AIRPORT, elevation_km=0.5, right_hand=("R1",))
     assert load_dataset("set", edited).scenes[0].height[0] == pytest.approx(ARRIVAL[0, 2], abs=0.001)
 
