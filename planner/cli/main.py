@@ -13,6 +13,7 @@ from planner.cli.command import add_commands
 from planner.errors import InputError
 from planner.files.urls import without_secrets
 
+# `cli/planning.py` has the commands that compute with a model, and `cli/results.py` those that read a run.
 COMMANDS = {
     "run": planning.run,
     "train": planning.train,
@@ -27,7 +28,7 @@ COMMANDS = {
     "cookbook": rules.cookbook,
     "check": rules.check,
     "score": planning.score,
-    "play": play.play,
+    "play": play.play,  # `run`, with the flags of the paper's play.py
     "table": planning.table,
     "data": data.data,
     "airport": data.airport,
@@ -55,12 +56,23 @@ def _with_negative_values(argv: Sequence[str]) -> list[str]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 2 if the request cannot be met, 1 if the work failed, 130 after Ctrl-C."""
     if argv is None:
         # The process is ours, so collect garbage less often: imports make many objects that each
         # collection would have to search.
         gc.set_threshold(10_000)
-        atexit.register(gc.freeze)
-    arguments = build_parser().parse_args(_with_negative_values(sys.argv[1:] if argv is None else argv))
+        atexit.register(gc.freeze)  # the exit then skips a last collection
+    try:
+        return _execute(
+            build_parser().parse_args(_with_negative_values(sys.argv[1:] if argv is None else argv))
+        )
+    except KeyboardInterrupt:
+        print("planner: interrupted", file=sys.stderr)
+        return 130
+
+
+def _execute(arguments: argparse.Namespace) -> int:
+    """Run the command that `add_commands` put into `arguments`, and print an expected error as one line."""
     from cluster import CrewError, ResourceError  # after --help, because it imports NumPy
 
     try:
@@ -68,9 +80,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, ResourceError) as error:
         print(f"planner: {without_secrets(str(error))}", file=sys.stderr)
         return 2
-    except (OSError, CrewError, FloatingPointError) as error:
+    except (
+        OSError,
+        CrewError,
+        FloatingPointError,
+    ) as error:  # the last is a loss or a value that is not finite
         print(f"planner: {without_secrets(str(error))}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("planner: interrupted", file=sys.stderr)
-        return 130

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from planner.cli.main import COMMANDS
+from planner.cli.main import COMMANDS, main
 
 HEAVY = {"lark", "matplotlib", "numba", "numpy", "pandas", "plotext", "pyarrow", "ray", "torch"}
 
@@ -21,6 +21,14 @@ def test_help_imports_nothing_heavy(command):
     assert result.stdout.startswith(f"usage: planner {command}")
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
     assert "argparse" in imported and not imported & HEAVY
+
+
+def test_ctrl_c_before_the_command_begins_is_one_line(monkeypatch, capsys):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("planner.cli.main.build_parser", interrupt)
+    assert (main(["run"]), capsys.readouterr().err) == (130, "planner: interrupted\n")
 
 
 def test_bad_input_is_one_line_and_status_2_even_beside_a_users_own_models_py(tmp_path):
