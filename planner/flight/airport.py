@@ -1,7 +1,7 @@
-"""The airport, its frames and the ten goals.
+"""The airport, its coordinate frames, and a flight's ten goals: two runway ends and eight sectors.
 
-The airport's frame has `x` along the runway from threshold R1 to R2, `y` to its left, both in km.
-Angles are degrees, anticlockwise from +x.
+The airport's frame has its origin at threshold R1, `x` along the runway to R2, and `y` to its left, in km.
+Angles are degrees, anticlockwise from +x. Sectors are named as if +x pointed east, whichever way it does.
 """
 
 from __future__ import annotations
@@ -19,8 +19,8 @@ RUNWAYS = ("R1", "R2")
 SECTORS = ("E", "NE", "N", "NW", "W", "SW", "S", "SE")
 GOALS = RUNWAYS + SECTORS
 SECTOR_DEGREES = 360 / len(SECTORS)
-RING_KM = 9.0
-STANDARD_PATTERN_KM = 0.3048
+RING_KM = 9.0  # the radius of the airspace, about the origin; a flight ends where it leaves this ring
+STANDARD_PATTERN_KM = 0.3048  # the usual height of the traffic pattern: 1,000 ft
 
 
 @dataclass(frozen=True)
@@ -64,20 +64,21 @@ class Airport:
     right_hand: tuple[str, ...] = ()
     """The runway ends that have right-hand traffic."""
     r2_pattern_height_km: float | None = None
-    """Only where it differs from R1's."""
+    """The pattern's height for R2, if it differs from R1's."""
     thresholds: tuple[Threshold, ...] = field(default=(), compare=False)
     """R1 and R2, if their places are known. Flights and rules do not depend on them."""
     terrain: Terrain | None = field(default=None, compare=False, repr=False)
     """Without it, the ground is flat."""
     terrain_files: tuple[str, ...] = field(default=(), compare=False)
     zone_files: tuple[str, ...] = field(default=(), compare=False)
-    """With `terrain_files`, those that the airport's file names. They are read only for flights and rules."""
+    """The files of terrain and zones that the airport's file names. Only flights and rules need them read."""
 
     def ground(self, x: ArrayLike, y: ArrayLike) -> NDArray[np.float64]:
         """The ground's height above the field in km, shaped like `x` and `y`."""
         return self.terrain.ground(x, y) if self.terrain else np.zeros(np.shape(x))
 
     def end(self, runway: str) -> RunwayEnd:
+        """The frame of the end `R1` or `R2`."""
         threshold_x, along = {"R1": (0.0, 1.0), "R2": (self.runway_km, -1.0)}[runway]
         height = (runway == "R2" and self.r2_pattern_height_km) or self.pattern_height_km
         return RunwayEnd(threshold_x, along, -1.0 if runway in self.right_hand else 1.0, height)

@@ -1,4 +1,12 @@
-"""A flight's state: a row of float32. The rule monitors' memory follows the columns named here."""
+"""A flight's state: one row of float32, whose columns are named here. A batch of states is (batch, S).
+
+A row holds, in order: the named columns; from `VIEW`, what the network sees of other aircraft (view.py); from
+`MONITORS`, what the rules remember of the flight (rulebook.py); and last, the `Dynamics`' own columns.
+
+`x` and `y` are in the airport's frame (airport.py). "Clock" means seconds since the episode began, so a
+flight's present time is `START_T + ELAPSED`. A separation is in well-clear distances: at 1, the other
+aircraft is 1,500 ft to the side or 450 ft above or below. A flag is 0 or 1.
+"""
 
 from enum import IntEnum
 
@@ -12,65 +20,66 @@ from planner.flight.scenarios import runways_of
 from planner.flight.separation import FAR_APART
 
 LONGEST_FLIGHT_S = 620
-STANDARD_RUNWAY_KM = 1.45
+STANDARD_RUNWAY_KM = 1.45  # that of KBTP, where the network learned to fly
 USUAL_ROOM = 1.5
-"""In well-clear distances. The part above 1 is about what a turn that nobody foresaw takes in one move."""
+"""The default `ROOM`. The part above 1 is about what another's unforeseen turn can use up in one move."""
 
 
 class Outcome(IntEnum):
     FLYING = 0
-    REACHED = 1
-    GROUND = 2
-    LEFT = 3
+    REACHED = 1  # its goal
+    GROUND = 2  # it met the ground, other than by a good landing
+    LEFT = 3  # it left the ring, other than through its goal's sector
     TIMEOUT = 4
 
 
 (
-    # Where the aircraft is, in km, and was one and two seconds ago.
-    X, Y, HEIGHT, X_1, Y_1, X_2, Y_2,
-    # Through the air: degrees; and the last manoeuvre, as in `Primitives.rates`.
-    HEADING, SPEED, TURN, CLIMB,
-    # Over the ground, in degrees in the frame of the runway in use.
-    TRACK,
-    # Seconds flown, and the episode's clock at the start.
-    ELAPSED, START_T,
-    # The steady wind, and the gust over the last second, in m/s.
-    WIND_X, WIND_Y, GUST_X, GUST_Y,
-    # The `separation` signal, and how much of it the pilot likes to have.
-    SEPARATION, ROOM,
-    # Its row in a `Forecast`, or 0 if it sees nobody; when it looked; and the one there that matters most.
-    SEAT, LOOKED, NEAREST,
-    # How much that one matters, from 0 to 1; and the least separation soon, if all keep closing as they do.
-    THREAT, SOON,
-    # When another aircraft last used the runway, the seconds to leave after that before landing, and the
-    # seconds until another lands.
-    RUNWAY_USED, RUNWAY_GAP, NEXT_LANDING,
-    BEHIND,  # The seconds by which it looks set to land after the one ahead.
-    # On the episode's clock: until then, it may wait to begin.
-    LATEST_START,
-    # The runway in use, as in `RunwayEnd`.
-    THRESHOLD_X, ALONG, SIDE,
-    # How far the pattern lies above the standard one, and how much longer the runway is, in km.
-    PATTERN_EXCESS, RUNWAY_EXCESS,
-    # Whether the flight begins on the runway, and ends there. If not, its goal lies along this unit vector.
-    TAKES_OFF, ARRIVING, GOAL_X, GOAL_Y,
-    ENTRY,  # The `Entry` by whose rules an arrival is judged.
-    TWIN,  # Whether it has two engines, and so needs more of the runway to itself.
-    TAKE_OFF_TAKES,  # Seconds from the start of its roll until it is in the air, 3,000 ft down the runway.
-    RULE_FILES,  # A bit for each file of rules that it keeps, of those that are only for some.
-    OUTCOME,
-    # Tallies for the results: the product of the likeness factors so far, and a count.
-    LIKENESS, ABRUPT_CHANGES,
-    # The price of all risks so far; and whether it last climbed or sank, as 1 or -1.
-    RISK, TREND,
-    # The rules in force that are lost, and that would be broken if the flight ended now.
-    LOST, UNMET,
-    # From `stl.guide.Advice`, for the airport's rules and then for the user's.
-    PATTERN_TO_DO, OWN_TO_DO,
-    # From here on, what the network is shown of other aircraft. See view.py.
+    # The aircraft.
+    X, Y, HEIGHT,        # km; the height is above the field
+    X_1, Y_1, X_2, Y_2,  # km: where it was one and two seconds ago
+    HEADING,             # degrees, anticlockwise from +x: its direction through the air
+    SPEED, TURN, CLIMB,  # m/s of airspeed; degrees a second, toward the pattern side; m/s upward
+    TRACK,               # degrees over the ground: 0 is the landing direction, and -90 a base leg
+    ELAPSED, START_T,    # seconds flown; the clock at its start, which each wait puts off
+    WIND_X, WIND_Y,      # m/s: the velocity of the steady wind
+    GUST_X, GUST_Y,      # m/s: the gust on top of that, over the last second
+    # Other aircraft.
+    SEPARATION, ROOM,    # its separation from the nearest; the separation that its pilot likes to keep
+    SEAT,                # its row in a `Forecast`'s table of who sees whom, or 0 if it sees nobody
+    LOOKED,              # the clock when that forecast was made
+    NEAREST, THREAT,     # the forecast's aircraft that is the greatest threat, or -1; how great, from 0 to 1
+    SOON,                # the least separation in 20 s, if every gap keeps closing as it does now
+    RUNWAY_USED,         # the clock at another aircraft's last touchdown or take-off roll, or -inf
+    RUNWAY_GAP,          # seconds to leave between that and its own landing; 0 if the runway is not shared
+    NEXT_LANDING,        # seconds until another aircraft is expected to land, or inf
+    BEHIND,              # seconds by which it is expected to land after the aircraft ahead, or inf
+    LATEST_START,        # the clock until which it may wait to begin
+    # The runway end in use.
+    THRESHOLD_X,         # km
+    ALONG, SIDE,         # +1 if it lands toward +x, else -1; +1 for left-hand traffic, -1 for right-hand
+    PATTERN_EXCESS,      # km by which the pattern lies above STANDARD_PATTERN_KM
+    RUNWAY_EXCESS,       # km by which the runway is longer than STANDARD_RUNWAY_KM, or 0
+    # What kind of flight it is.
+    TAKES_OFF, ARRIVING, # flags: it begins on the runway; it ends there. A circuit has both
+    GOAL_X, GOAL_Y,      # the unit vector toward the sector that it leaves by, or 0 if it lands
+    ENTRY,               # the `Entry` by whose rules an arrival is judged
+    TWIN,                # flag: it has two engines, and so needs more of the runway to itself
+    TAKE_OFF_TAKES,      # seconds from the start of its roll until it is airborne, 3,000 ft down the runway
+    RULE_FILES,          # a bit mask: of the rule files that bind only some flights, those that bind this one
+    # How the flight has gone so far.
+    OUTCOME,             # an `Outcome`
+    LIKENESS,            # up to 1: the product, over its moves, of how like a pilot's each was (returns.py)
+    ABRUPT_CHANGES,      # the number of abrupt changes of speed, turn or climb
+    RISK,                # the sum of the prices that it has paid for risks (costs.py)
+    TREND,               # +1 if it last climbed, -1 if it last sank, and 0 before either
+    LOST, UNMET,         # the number of rules that it can no longer keep; that it breaks if it ends now
+    # The obligations left, such as legs to fly. The next counts less than 1, and less the nearer it is.
+    PATTERN_TO_DO,       # in the airport's rules: an arrival has 3 to 4 as it joins, and 1 less a leg
+    OWN_TO_DO,           # in the user's rules
     VIEW,
 ) = range(53)  # fmt: skip
 OVERVIEW_WIDTH, NEIGHBOURS, NEIGHBOUR_WIDTH = 13, 4, 20
+"""The view is an overview of the queue to land, and then a block of columns for each of a few neighbours."""
 MONITORS = VIEW + OVERVIEW_WIDTH + NEIGHBOURS * NEIGHBOUR_WIDTH
 
 
@@ -81,12 +90,13 @@ def start_states(scenarios: pd.DataFrame, airport: Airport, width: int) -> NDArr
     for column, name in {**columns, WIND_X: "wind_x", WIND_Y: "wind_y"}.items():
         states[:, column] = scenarios[name]
     start, goal = scenarios["start"].to_numpy(), scenarios["goal"].to_numpy()
-    states[:, ARRIVING], states[:, LIKENESS] = np.isin(goal, RUNWAYS), 1
-    states[:, TAKES_OFF], states[:, SEPARATION] = np.isin(start, RUNWAYS), FAR_APART
+    states[:, TAKES_OFF], states[:, ARRIVING] = np.isin(start, RUNWAYS), np.isin(goal, RUNWAYS)
     states[:, ENTRY], states[:, RULE_FILES] = entries_of(scenarios), scenarios.get("rule_files", 0)
     states[:, ROOM], states[:, RUNWAY_GAP] = scenarios.get("room", USUAL_ROOM), scenarios.get("runway_gap", 0)
-    states[:, RUNWAY_USED], states[:, NEXT_LANDING], states[:, NEAREST] = -np.inf, np.inf, -1
-    states[:, BEHIND] = np.inf
+    states[:, LIKENESS] = 1
+    # No other aircraft has been seen yet.
+    states[:, SEPARATION], states[:, NEAREST] = FAR_APART, -1
+    states[:, RUNWAY_USED], states[:, NEXT_LANDING], states[:, BEHIND] = -np.inf, np.inf, np.inf
     states[:, RUNWAY_EXCESS] = max(airport.runway_km - STANDARD_RUNWAY_KM, 0)
     in_use = runways_of(scenarios)
     for runway in RUNWAYS:
