@@ -1,6 +1,6 @@
-"""The trigonometry of each second of flight, by series. The C library's took most of that second's time.
+"""Fast trigonometry by Taylor series. The C library's would take most of the time of simulating a flight.
 
-They are right to 1e-8, which is finer than a state can hold.
+The results are right to 1e-8, which is finer than a state's float32 can hold.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 from models.compiled import inlined
 
 WIDEST_SLOPE = 0.375
-"""The tangent of 20.6 degrees."""
+"""The largest tangent (20.6 degrees) for which the arctangent's series is accurate enough."""
 _COS_30 = math.sqrt(3) / 2
 _COS = tuple((-1) ** n / math.factorial(2 * n) for n in range(8))
 _SIN = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(8))
@@ -20,7 +20,7 @@ _ARCTAN = tuple((-1) ** n / (2 * n + 1) for n in range(8))
 @inlined
 def cos_sin(degrees: float) -> tuple[float, float]:
     turns = float(degrees) / 360
-    half = math.pi * (turns - np.rint(turns))
+    half = math.pi * (turns - np.rint(turns))  # half the angle, as the series converges faster for that
     cos, sin = _series(_COS, half * half), half * _series(_SIN, half * half)
     return cos * cos - sin * sin, 2 * sin * cos
 
@@ -46,7 +46,7 @@ def direction(across: float, along: float) -> float:
 
 @inlined
 def _series(terms: tuple[float, ...], x: float) -> float:
-    """Of eight terms, in pairs (Estrin's scheme), so that few operations wait for each other."""
+    """A polynomial of eight terms, summed in pairs (Estrin's scheme) so that few operations must wait."""
     low = terms[0] + terms[1] * x + (terms[2] + terms[3] * x) * (x * x)
     high = terms[4] + terms[5] * x + (terms[6] + terms[7] * x) * (x * x)
     return low + high * ((x * x) * (x * x))

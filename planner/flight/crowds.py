@@ -10,13 +10,14 @@ from planner.errors import InputError
 from planner.flight.airport import RUNWAYS
 
 START_TIMES = np.arange(0, 121, 10)
-"""In whole moves, so that an episode's aircraft decide in one batch."""
+"""Start times in seconds. They are whole moves, so that an episode's aircraft decide in one batch."""
 CLEAR_KM = 1.2
 """Two that appear this far apart and converge have a move in which to turn before they lose well clear."""
-REACH_KM_A_SECOND = 0.055
-IN_TRAIL_S = 20
+REACH_KM_A_SECOND = 0.055  # how fast an earlier aircraft may have flown toward a later one's start
+IN_TRAIL_S = 20  # two may start at the same place if they are this far apart in time
 _TRIES, _TRIES_FOR_KIND, _FEWEST_DRAWS = 24, 4, 1024
-"""A try draws at least so many starts, which the episodes that still lack one share."""
+"""The tries for each aircraft; how many of them insist on its kind, arrival or take-off; and the fewest
+starts that a later try draws, which the episodes that still lack one share."""
 
 _FIELDS = ["x", "y", "arrives", "first_runway", "t"]
 
@@ -27,9 +28,10 @@ def crowd(
     aircraft: int,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
-    """`episodes` of `aircraft` that share a runway direction, from `draw(count, rng)` lone scenarios.
+    """A scenario set of `episodes` episodes, each of `aircraft` that share a runway direction.
 
-    Each starts clear of wherever the earlier ones can have got to, however they are flown.
+    `draw(count, rng)` gives lone scenarios. Aircraft are added one at a time, and each is drawn again until
+    it starts clear of wherever the earlier ones can have got to, however they are flown.
     """
     chosen, placed = [], np.empty((episodes, 0, len(_FIELDS)))
     # Only a first try has a row for each episode, so a search for failures must not steer the others.
@@ -46,9 +48,9 @@ def crowd(
                 episode=tried, t=chance.choice(START_TIMES, len(tried)) * (number > 0)
             )
             fields = _fields(rows)
-            kind_fits = (fields[:, 2] == arrives[tried]) | (attempt >= _TRIES_FOR_KIND)
+            kind_fits = (fields[:, _FIELDS.index("arrives")] == arrives[tried]) | (attempt >= _TRIES_FOR_KIND)
             fits = np.flatnonzero(kind_fits & _fits(fields[:, np.newaxis], placed[tried]).all(axis=1))
-            fits = fits[np.unique(tried[fits], return_index=True)[1]]
+            fits = fits[np.unique(tried[fits], return_index=True)[1]]  # the first of each episode
             chosen.append(rows.iloc[fits])
             new[tried[fits]] = fields[fits]
             if not len(open_episodes := np.setdiff1d(open_episodes, tried[fits])):
@@ -62,12 +64,12 @@ def crowd(
 
 def _fields(rows: pd.DataFrame) -> NDArray:
     first_runway = (rows["goal"] == RUNWAYS[0]) | (rows["start"] == RUNWAYS[0])
-    return rows.assign(arrives=~rows["start"].isin(RUNWAYS), first_runway=first_runway)[_FIELDS].to_numpy(
-        float
-    )
+    described = rows.assign(arrives=~rows["start"].isin(RUNWAYS), first_runway=first_runway)
+    return described[_FIELDS].to_numpy(float)
 
 
 def _fits(new: NDArray, placed: NDArray) -> NDArray[np.bool_]:
+    """Whether each `new` start can share an episode with each `placed` one. Both are (..., _FIELDS)."""
     (x, y, arrives, runway, t), (other_x, other_y, other_arrives, other_runway, other_t) = (
         np.moveaxis(fields, -1, 0) for fields in (new, placed)
     )

@@ -21,18 +21,18 @@ from planner.units import HOUR_S
 
 TICK_S = 10
 """Flights are due at whole moves, so that a day's aircraft decide in one batch."""
-LEAST_CIRCUITS = 0.1
+LEAST_CIRCUITS = 0.1  # the least share of a day's flights that are circuits
 ENTRY_KM = 7.4
-"""4 NM. From the ring itself, a slow aircraft would have no time left in which to give way."""
+"""Arrivals appear at 4 NM. From the ring itself, a slow aircraft would have no time left to give way."""
 ENTRY_HEIGHTS_KM = (0.33, 0.55)
 ENTRY_SWING = 15.0
 """Degrees by which an arrival may point past the field."""
 LONGEST_VISIT = 10
-"""Flights in one row of touch-and-goes."""
+"""The most flights in a visit, which is one aircraft's series of touch-and-goes."""
 CIRCUIT_S = 300
-"""About what one takes."""
+"""About how long a circuit takes."""
 LIGHT_TAILWIND = 2.5
-"""In m/s. In more, nobody uses the other runway."""
+"""In a wind along the runway of more than this many m/s, nobody uses the other end."""
 ARRIVAL, DEPARTURE, CIRCUIT = range(3)
 
 
@@ -77,10 +77,14 @@ def peopled(
     rng: np.random.Generator,
     airport: Airport,
 ) -> pd.DataFrame:
-    """The same flights, flown by a `population`. Some become one aircraft's row of touch-and-goes."""
+    """Give the flights of a `day` the pilots and the habits of a `population`.
+
+    Some flights are chained into visits, some go around, and some use the other end of the runway.
+    """
     if population.is_planned:
         return day
     day = population.seat(day, types, rng, airport, drawn=True)
+    # Only a type that can take off in what is left of the runway may touch and go.
     roomy = [each.name for each in types.at(airport).types if ROLLS_ON_KM + each.roll_km < airport.runway_km]
     visits = _visits(day, population.chances(day, "touch_and_go") * day["type"].isin(roomy).to_numpy(), rng)
     # A long visit begins early enough to end within the day.
@@ -95,6 +99,7 @@ def peopled(
         rng.random(len(day)) < population.chances(day, "go_around")
     )
 
+    # A pilot who uses the other end does so for the whole visit.
     contrary = (rng.random(len(day)) < population.chances(day, "other_runway"))[first_of_visit(day)]
     contrary &= day["wind_x"].abs().to_numpy() <= LIGHT_TAILWIND
     places = ["start", "goal"]
@@ -108,12 +113,13 @@ def peopled(
 
 
 def _visits(day: pd.DataFrame, chances: NDArray, rng: np.random.Generator) -> list[list[int]]:
-    """The rows of each aircraft's stay. By the first's chance, one of the take-offs follows a landing."""
+    """The rows of each visit. A take-off follows each landing with the chance of the visit's first row."""
     rolls, lands = (day[place].isin(RUNWAYS).to_numpy() for place in ("start", "goal"))
     arrivals, take_offs = (rng.permutation(np.flatnonzero(each)).tolist() for each in (~rolls, rolls))
     visits, luck = [], rng.random(len(day))
     while arrivals or take_offs:
-        visits.append(visit := [(arrivals or take_offs).pop()])
+        visit = [(arrivals or take_offs).pop()]
+        visits.append(visit)
         while (
             lands[visit[-1]]
             and luck[visit[-1]] < chances[visit[0]]
@@ -125,7 +131,7 @@ def _visits(day: pd.DataFrame, chances: NDArray, rng: np.random.Generator) -> li
 
 
 def _kinds(shares: NDArray, count: int, rng: np.random.Generator) -> NDArray:
-    """(count,), as near to `shares` as whole numbers allow."""
+    """ARRIVAL, DEPARTURE or CIRCUIT for `count` flights, as near to `shares` as whole numbers allow."""
     circuits = max(int(shares[CIRCUIT] * count + rng.random()), int(np.ceil(LEAST_CIRCUITS * count)))
     arriving = shares[ARRIVAL] / max(shares[ARRIVAL] + shares[DEPARTURE], 1e-9)
     arrivals = int(arriving * (count - circuits) + rng.random())

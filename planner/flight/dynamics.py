@@ -1,4 +1,4 @@
-"""How an action moves an aircraft: the seam, and what all its users share."""
+"""How an action moves an aircraft: the `Dynamics` protocol, and the parts that its implementations share."""
 
 from __future__ import annotations
 
@@ -16,8 +16,9 @@ from planner.flight.state import LONGEST_FLIGHT_S, Outcome
 TRACK_SPAN_S = 3
 """A track is the direction of the ground covered in this time."""
 ROUTE_S, ROUTE_STEP_S = 50, 5
+"""A route is where an aircraft is expected to fly: so many seconds ahead, with a point every so many."""
 ROUTE_POINTS = ROUTE_S // ROUTE_STEP_S
-NO_DRIFT = np.zeros((0, 0, 2))
+NO_DRIFT = np.zeros((0, 0, 2))  # the `drift` of air without gusts
 
 
 class Stretch(NamedTuple):
@@ -26,9 +27,9 @@ class Stretch(NamedTuple):
     positions: NDArray
     """(batch, T, 3) float32: x, y and height in km, a sample a second."""
     first: NDArray
-    """(batch,): the first sample that the rules have not seen. Earlier ones only serve its track."""
+    """(batch,): the first sample that the rules have not seen. Earlier ones are past, and give the track."""
     counts: NDArray
-    """(batch,): the samples from `first` on that are flown."""
+    """(batch,): how many samples were flown, from `first` on."""
 
 
 class Motion(NamedTuple):
@@ -36,9 +37,10 @@ class Motion(NamedTuple):
 
     stretch: Stretch
     outcomes: NDArray
-    """(batch,)"""
+    """(batch,): each flight's `Outcome`."""
     after: NDArray
-    """(batch, S): copies of the states, with a new attitude and new columns of the dynamics' own."""
+    """(batch, S): copies of the states, with the new heading, speed, turn, climb and dynamics' own columns.
+    `advance` brings their positions and times up to date."""
 
     @classmethod
     def blank(cls, states: NDArray, seconds: int) -> Motion:
@@ -48,41 +50,43 @@ class Motion(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """What no actions can pass, in m/s."""
+    """The bounds that an aircraft keeps whatever its actions are. Airspeeds, sink and climb are in m/s."""
 
     fastest: float
     sink: float
     climb: float
     slowest: float = 0.0
     acceleration: float = np.inf
-    """In a second."""
+    """In m/s²."""
     bank: float = 90.0
     """In degrees."""
 
 
 class Dynamics(Protocol):
-    """Its own columns are the last `width` of a state."""
+    """A model of how aircraft move under the search's actions."""
 
     @property
     def seconds(self) -> int:
-        """Of a move."""
+        """The length of a move."""
 
     @property
-    def width(self) -> int: ...
+    def width(self) -> int:
+        """How many columns it keeps for itself, at the end of a state."""
 
     @property
     def feature_count(self) -> int: ...
 
     @property
     def touches_down(self) -> bool:
-        """Whether an arrival ends by landing, which `fly` then reports. If not, it ends in the gate."""
+        """Whether an arrival ends by landing, which `fly` then reports. If not, it ends in the gate,
+        a box in the air over the threshold."""
 
     @property
     def draws(self) -> int:
-        """How many numbers of a scenario's `draws` it takes in place of the seed."""
+        """How many random numbers a flight takes from the column `draws`, if its scenario has one."""
 
     def limits(self, state: NDArray) -> Limits:
-        """From the first `state` (S,) of a flight."""
+        """The limits of the flight whose first state is `state` (S,)."""
 
     @property
     def action_names(self) -> list[str]: ...
@@ -94,22 +98,23 @@ class Dynamics(Protocol):
         """Complete the first `states` of `scenarios`."""
 
     def fly(self, states: NDArray, actions: NDArray, drift: NDArray = NO_DRIFT) -> Motion:
-        """`drift` (batch, seconds, 2) is how far gusts have carried each flight after each second, in km.
+        """Fly one move from each of `states`, which stay as they are.
 
+        `drift` (batch, seconds, 2) is how far gusts have carried each flight after each second, in km.
         Where there is a pilot, `actions` may also be (batch, M), for as many moves in one stretch.
         """
 
     def routes(self, states: NDArray) -> NDArray:
         """(batch, ROUTE_POINTS * 3): x, y and height after each ROUTE_STEP_S, if the pilot is left alone.
 
-        They are NaN once a flight has ended, and where there is no pilot. Those of flights that see nobody
-        mean nothing. It may keep its work in `states`.
+        Points are NaN after a flight's end, and where there is no pilot. A flight that sees nobody needs no
+        route, and gets a meaningless one. Routes may be cached in `states`.
         """
 
     def likeness(
         self, states: NDArray, actions: NDArray, after: NDArray, signals: NDArray, counts: NDArray
     ) -> NDArray:
-        """(batch,), up to 1: how like a pilot's each move was. It passed `counts` of `signals`."""
+        """(batch,), up to 1: how like a pilot's each move was. Its samples are `signals[row, :count]`."""
 
     def features(self, states: NDArray) -> NDArray:
         """What a network is shown (batch, feature_count)."""
@@ -121,12 +126,12 @@ class Dynamics(Protocol):
         """Whether the `path` (T, 3) that was flown from `start` in `winds` (T, 2) ends in a good landing."""
 
     def landing_margins(self, start: NDArray, path: NDArray, winds: NDArray) -> dict[str, float]:
-        """How far the same was from each fault of a landing, if it ends on the ground."""
+        """By name, how far such a path was from each fault of a landing, if it ends on the ground."""
 
 
 @inlined
 def lay_past(state: NDArray, path: NDArray) -> tuple[int, int]:
-    """Begin a stretch's `path` with where `state` has been. Returns the index of now, and `first`."""
+    """Begin a stretch's `path` with where `state` has been. Returns the present's index, and `first`."""
     now = first = 0
     if state[s.ELAPSED] > 0:
         path[0, 0], path[0, 1] = state[s.X_2], state[s.Y_2]
@@ -139,6 +144,7 @@ def lay_past(state: NDArray, path: NDArray) -> tuple[int, int]:
 
 @inlined
 def outcome_at(point: NDArray, was_airborne: bool, elapsed: float) -> int:
+    """The `Outcome` at a `point` of x, y and height. The caller judges whether the goal was reached."""
     x, y = np.float64(point[0]), np.float64(point[1])
     if point[2] == 0 and was_airborne:
         return Outcome.GROUND.value
@@ -149,7 +155,7 @@ def outcome_at(point: NDArray, was_airborne: bool, elapsed: float) -> int:
 
 @compiled
 def advance(states: NDArray, positions: NDArray, first: NDArray, counts: NDArray) -> None:
-    """Take `states` to the end of their stretch."""
+    """Set the positions and the time in `states` to those at the end of their `Stretch`."""
     for row in range(len(states)):
         state, path = states[row], positions[row]
         last = first[row] + counts[row] - 1

@@ -1,4 +1,4 @@
-"""What each flight of an episode met, found as the flights end."""
+"""Gives each finished flight its `Encounter`: how near it came to others, in the air and on the runway."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from planner.flight.separation import Recording, Track, closeness
 from planner.task.scenarios import first_rows
 
 SHORT_FINAL_KM, SHORT_FINAL_HEIGHT_KM = 1.5, 0.2
-"""An approach counts from here. One that ends otherwise than by a landing is a go-around."""
-SHORTEST_CIRCUIT_S = 60
+"""An approach counts once it is this near the threshold, and this low. Unless it lands, it went around."""
+SHORTEST_CIRCUIT_S = 60  # samples on short final that are further apart belong to different approaches
 
 
 def with_encounters(scenarios: pd.DataFrame, flights: Iterable[FlightRecord]) -> Iterator[FlightRecord]:
@@ -38,7 +38,10 @@ def with_encounters(scenarios: pd.DataFrame, flights: Iterable[FlightRecord]) ->
 
 
 def go_arounds(positions: NDArray, lengths: NDArray, ends: NDArray) -> NDArray[np.int64]:
-    """(flights,), whose paths of these `lengths` lie end to end in `positions`, from their last states."""
+    """How many times each flight went around (flights,).
+
+    The paths, of these `lengths`, lie end to end in `positions` (samples, 3). `ends` are the last states.
+    """
     owners = np.arange(len(lengths)).repeat(lengths)
     low = (positions[:, 2] < SHORT_FINAL_HEIGHT_KM) & (ends[:, s.ARRIVING] > 0)[owners]
     low[lengths.cumsum() - lengths] = False  # a first sample has no velocity
@@ -46,21 +49,22 @@ def go_arounds(positions: NDArray, lengths: NDArray, ends: NDArray) -> NDArray[n
     here, states = positions[at], ends[owners[at], : s.PATTERN_EXCESS + 1]  # the runway is all that is read
     near = in_runway_frame(here, states)[0] > -SHORT_FINAL_KM
     at = at[near & is_on_final(here, here - positions[at - 1], states)]
-    anew = (np.diff(at, prepend=0) > SHORTEST_CIRCUIT_S) | (np.diff(owners[at], prepend=-1) > 0)
-    approaches = np.bincount(owners[at[anew]], minlength=len(lengths))
+    begins_approach = (np.diff(at, prepend=0) > SHORTEST_CIRCUIT_S) | (np.diff(owners[at], prepend=-1) > 0)
+    approaches = np.bincount(owners[at[begins_approach]], minlength=len(lengths))
     return np.maximum(approaches - (ends[:, s.OUTCOME] == s.Outcome.REACHED), 0)
 
 
 def _meet(
     flights: Iterable[FlightRecord], due: NDArray, visits: NDArray, recording: Recording | None
 ) -> Iterator[FlightRecord]:
-    """For the flights of one episode."""
+    """`with_encounters` for one episode. A flight is held back until no later flight can meet it."""
+    # For each flight, the earliest time at which any later one is due.
     next_due = [*np.minimum.accumulate(due[::-1])[-2::-1].tolist(), inf]
-    held, last_use = deque[_Held](), -inf  # of the runway, by those that have left
+    held, last_use = deque[_Held](), -inf  # the last use of the runway by a flight that is no longer held
     for flight, visit, horizon in zip(flights, visits.tolist(), next_due, strict=True):
         new = _Held(flight, visit, last_use)
         for earlier in held:
-            if earlier.visit != visit:  # or it is the same aircraft, a circuit ago
+            if earlier.visit != visit:  # else it is the same aircraft, a circuit ago
                 new.meet(earlier)
         held.append(new)
         while held and held[0].is_over_by(horizon):
@@ -72,8 +76,8 @@ class _Held:
     """A flight that has ended, but that others may yet turn out to have met."""
 
     def __init__(self, flight: FlightRecord, visit: int, last_use: float) -> None:
-        self._flight, self._flown, self.visit, start = flight, len(flight.path) > 0, visit, flight.began
-        self._track, self._others = Track(start, flight.path), list[Track]()
+        self._flight, self._flown, self.visit = flight, len(flight.path) > 0, visit
+        self._track, self._others = Track(flight.began, flight.path), list[Track]()
         self.uses = runway_uses(self._track, flight.played.states[-1]) if self._flown else []
         self._gap = self.uses[0].begins - last_use if self.uses else inf
         self._conflicts = 0
@@ -88,7 +92,7 @@ class _Held:
             one._others.append(another._track)
 
     def is_over_by(self, horizon: float) -> bool:
-        """Whether no flight that begins from then on can share its air or its runway, or narrow its gap."""
+        """Whether no flight that begins from `horizon` on can share its air or runway, or narrow its gap."""
         in_the_air = self._flown and self._track.end > horizon
         return not in_the_air and all(
             max(*use.free, use.begins + max(self._gap, TWIN_RUNWAY_S)) <= horizon for use in self.uses
@@ -96,8 +100,9 @@ class _Held:
 
     def record(self, recording: Recording | None) -> FlightRecord:
         replayed = recording.until(self._track.end) if recording else []
+        others = [*self._others, *replayed]
         encounter = Encounter(
-            closeness(self._track, others := [*self._others, *replayed]),
+            closeness(self._track, others),
             None if self._gap == inf else int(self._gap),
             self._conflicts,
             replayed,

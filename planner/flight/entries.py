@@ -22,23 +22,23 @@ ENTRIES = tuple(entry.name.lower() for entry in Entry)
 CIRCUIT = "circuit"
 """What tables give as the entry of a flight that lands where it took off."""
 ARCS = np.array([(5, 110), (-150, -40), (100, 150), (150, 210)])
-"""(entries, 2): the bearings from the field that suit each, in degrees from the landing direction toward
-the pattern side."""
+"""(entries, 2): the first and the last bearing from the field that suit each `Entry`, in degrees from the
+landing direction toward the pattern side."""
 ROOM_TO_DESCEND_KM = 7.0
-"""From the origin. An arrival that flies no downwind needs this much to come down from its start."""
+"""An arrival that flies no downwind starts at least this far from the origin, to have room to come down."""
 FAR_SIDE_KM = 0.5
-"""From the runway's line, away from the pattern."""
+"""An arrival that starts this far beyond the centreline, away from the pattern, is on the far side."""
 
 
 def entries_of(scenarios: pd.DataFrame) -> NDArray[np.int64]:
-    """Each row's `Entry`."""
+    """Each row's `Entry`, which is DOWNWIND where it names none."""
     if "entry" not in scenarios:
         return np.zeros(len(scenarios), np.int64)
     return np.maximum(pd.Index(ENTRIES).get_indexer(scenarios["entry"]), Entry.DOWNWIND)
 
 
 def entry_names(scenarios: pd.DataFrame, airport: Airport) -> list[str | None]:
-    """For the tables. An arrival that names no entry crosses the field if it begins on the far side."""
+    """The tables' `entry` column, None for a departure. By default, one from the far side is `crossing`."""
     along, side = _frames(scenarios, airport)
     shortest = np.where(scenarios["y"] * along * side < -FAR_SIDE_KM, Entry.CROSSING, Entry.DOWNWIND)
     named = scenarios.get("entry", [""] * len(scenarios))
@@ -59,11 +59,12 @@ def suited(scenarios: pd.DataFrame, airport: Airport) -> NDArray[np.bool_]:
 
 
 def placed_for_entries(scenarios: pd.DataFrame, rng: np.random.Generator, airport: Airport) -> pd.DataFrame:
-    """Drawn scenarios, with each arrival that names an entry turned about the origin until it suits that."""
+    """Turn each drawn arrival that names an entry about the origin, to a bearing that suits the entry."""
     entries, (along, side) = entries_of(scenarios), _frames(scenarios, airport)
     x, y, heading = scenarios[["x", "y", "heading"]].to_numpy().T
     was, distance = np.degrees(np.arctan2(y, x)), np.hypot(x, y)
-    drawn = 90 - 90 * along + side * (ARCS[entries, 0] + np.ptp(ARCS[entries], axis=1) * rng.random(len(x)))
+    runway_heading = 90 - 90 * along
+    drawn = runway_heading + side * (ARCS[entries, 0] + np.ptp(ARCS[entries], axis=1) * rng.random(len(x)))
     bearing = np.where(suited(scenarios, airport)[np.arange(len(x)), entries], was, drawn)
     distance = np.where(entries >= Entry.BASE, np.maximum(distance, ROOM_TO_DESCEND_KM), distance)
     x, y = distance * np.cos(np.radians(bearing)), distance * np.sin(np.radians(bearing))

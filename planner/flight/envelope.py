@@ -6,11 +6,13 @@ from numpy.typing import NDArray
 from models.compiled import compiled
 
 SLOWEST, FASTEST = 15.0, 75.0
-"""m/s over the ground."""
+"""The limits of the ground speed, in m/s."""
 SHARPEST_TURN = 12.0
-"""Degrees of track a second."""
-STEEPEST, CRAWLING = 6.2, 5.0
-"""m/s up or down; and over the ground, below which a track means nothing."""
+"""The fastest change of track, in degrees a second."""
+STEEPEST = 6.2
+"""The fastest climb or descent, in m/s."""
+CRAWLING = 5.0
+"""The ground speed in m/s below which a track means nothing."""
 _LEAST_COSINE = np.cos(np.radians(SHARPEST_TURN))
 
 

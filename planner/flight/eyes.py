@@ -10,16 +10,16 @@ from planner.units import FOOT_KM
 
 SEES = ("all", "eyes", "nothing")
 ACUITY = 17_000.0
-"""Andrews's beta, for each steradian and second: that of a pilot to whom nobody has called the traffic."""
+"""Andrews's beta: sightings a second for each steradian of target, by a pilot who has not been alerted."""
 VISIBILITY_KM = 16.0
 """Ten statute miles, the most that a weather station reports."""
-REACTION_S = 5.0
+REACTION_S = 5.0  # from spotting an aircraft to acting on it
 SEARCHING = 8.0
 """How many times as keen a pilot is who looks for traffic on purpose, as before lining up."""
 AREA_KM2 = 35 * FOOT_KM**2
-"""What a light single shows head-on: 35 square feet."""
+"""The area that a light single shows head-on: 35 square feet."""
 FADING = 2.996
-"""Contrast falls to a twentieth at the visibility."""
+"""ln 20: contrast falls to a twentieth at the limit of the visibility."""
 LEFT, RIGHT, DOWN, UP = 110.0, 90.0, 20.0, 35.0
 """The view from the left seat, in degrees from the direction of flight."""
 FORGOTTEN_S = 60
@@ -45,13 +45,13 @@ def watch(own: NDArray, other: NDArray, acuity: float, visibility_km: float, rat
     for at in range(len(own)):
         x, y, above = other[at, 0] - own[at, 0], other[at, 1] - own[at, 1], other[at, 2] - own[at, 2]
         before = own[max(at - TRACK_S, 0)]
-        east, north = own[at, 0] - before[0], own[at, 1] - before[1]
-        leftward = (
-            math.degrees(math.atan2(east * y - north * x, east * x + north * y)) if east or north else 0.0
-        )
+        moved_x, moved_y = own[at, 0] - before[0], own[at, 1] - before[1]
+        is_moving = moved_x != 0 or moved_y != 0
+        left, ahead = moved_x * y - moved_y * x, moved_x * x + moved_y * y
+        leftward = math.degrees(math.atan2(left, ahead)) if is_moving else 0.0
         upward = math.degrees(math.atan2(above, math.hypot(x, y)))
         if -RIGHT <= leftward <= LEFT and -DOWN <= upward <= UP:  # never for NaN
-            keenness = acuity if east or north else SEARCHING * acuity
+            keenness = acuity if is_moving else SEARCHING * acuity
             rates[at] = spotting_rate(math.sqrt(x * x + y * y + above * above), keenness, visibility_km)
 
 
@@ -62,7 +62,7 @@ def known_for(rates: NDArray, seed: int, now: int) -> int:
     `rates` (T,) lead up to the second `now`. The pilot's luck in each second follows from their `seed`,
     so asking again later tells the same story.
     """
-    first = last = -1
+    first = last = -1  # the samples at which the aircraft was spotted, and last seen
     for at in range(len(rates)):
         if at - last > FORGOTTEN_S:
             first = -1

@@ -1,7 +1,7 @@
 """Gusts: the ones that really blow, and what a planner may expect of them.
 
-Each axis is white noise through two lags. The slow one gives a gust its length, and the quick one
-makes it smooth. The correlation falls to 1/e in their sum, 20 s.
+Each axis is white noise through two first-order lags. The slow one gives a gust its length, and the quick
+one makes it smooth. The correlation falls to 1/e in their sum, 20 s.
 """
 
 import cmath
@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from planner.task.chance import Chance, NoiseSource, noise_from
 
 SLOW_S, QUICK_S = 17.0, 3.0
-_MEMORY_S = 200
+_MEMORY_S = 200  # for how long one sample of the noise affects the gust
 
 
 def chance_of(seconds: int) -> Chance:
-    """The noise of each axis begins long enough before the flight for the lags to have settled."""
+    """The random numbers that `seconds` of gusts take. They begin early, so that the lags have settled."""
     return Chance(channels=2, steps=seconds + _MEMORY_S - 1, early=_MEMORY_S)
 
 
@@ -31,11 +31,11 @@ def draw_gusts(seed: int, seconds: int, deviation: float) -> NDArray[np.float32]
 
 
 class Gusts:
-    """Those that one flight meets.
+    """The gusts that one flight meets, from a seed or from noise that a search for failures has chosen.
 
-    Steered noise lies along the aircraft and across it, so that a gust from behind is the same numbers on
-    any heading. Noise is alike in all directions, and each number is turned by a heading that it has not
-    yet changed, so the gusts are distributed just as a seed's are.
+    Chosen noise lies along the aircraft and across it, so that a gust from behind is the same numbers on
+    any heading. It is turned into the airport's frame as the flight goes. Noise is alike in all directions,
+    and no sample affects the heading that turns it, so these gusts are distributed just as a seed's are.
     """
 
     def __init__(self, source: NoiseSource, seconds: int, deviation: float) -> None:
@@ -46,20 +46,19 @@ class Gusts:
             self._unused, self._gusts = np.empty(0, complex), draw_gusts(source, seconds, deviation)
 
     def blowing(self, first: int, seconds: int, heading: float) -> NDArray[np.float32]:
-        """(seconds, 2) in m/s, on an aircraft that has this `heading` before the `first` of them."""
-        # A number of the noise first tells at its place from the end, and then for `_MEMORY_S`.
+        """The gusts (seconds, 2) in m/s from second `first` on. `heading` is the aircraft's just before."""
+        # The unused noise lines up with the end of the gusts. Each sample adds to the next `_MEMORY_S`.
         known = len(self._gusts) - len(self._unused)
         if known < first + seconds:
-            due, self._unused = (
-                self._unused[: first + seconds - known],
-                self._unused[first + seconds - known :],
-            )
+            count = first + seconds - known
+            due, self._unused = self._unused[:count], self._unused[count:]
             added = np.convolve(due * cmath.rect(1, math.radians(heading)), _response())[max(-known, 0) :]
             later = self._gusts.view(np.complex64)[max(known, 0) :, 0][: len(added)]
             later += added[: len(later)]
         return self._gusts[first : first + seconds]
 
     def felt(self, seconds: int) -> NDArray[np.float32]:
+        """The gusts (seconds, 2) that have blown since the flight began."""
         return self._gusts[:seconds].copy()
 
 
@@ -84,6 +83,7 @@ def surprise(seconds: int) -> NDArray:
 
 @cache
 def _response() -> NDArray:
+    """The impulse response of the two lags, scaled so that it keeps the noise's variance."""
     t = np.arange(1, _MEMORY_S + 1)
     response = np.exp(-t / SLOW_S) - np.exp(-t / QUICK_S)
     return response / np.linalg.norm(response)

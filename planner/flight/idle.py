@@ -1,4 +1,4 @@
-"""Which of a user's rules no flight of a run can break, and the likely cause of each."""
+"""Finds a user's idle rules, which no flight of a run can break, and the likely mistake in each."""
 
 import re
 
@@ -20,13 +20,13 @@ _SMALLEST_SLIP = 50
 """A bare length or speed below this was hardly meant in feet or knots."""
 _ALONE = f". Every flight is alone, so its separation is always {FAR_APART:g}"
 _BEYOND_LIMITS = 5
-"""How many times its type's speed and rate of climb an aircraft is granted where it may pass them."""
+"""In gusts or in a simulator, an aircraft is taken to stay within this multiple of its speed and climb."""
 
 
 def idle_rules(
     rulebook: Rulebook, airport: Airport, scenarios: pd.DataFrame, fastest: float, calm: bool, alone: bool
 ) -> dict[str, Idle]:
-    """By name, for a run of such `scenarios`, whose aircraft types fly no faster than `fastest`, in m/s.
+    """The idle rules by name, for a run of `scenarios` whose aircraft fly no faster than `fastest` m/s.
 
     Unless the air is `calm` and the dynamics are ours, an aircraft may pass its type's limits. Those then
     only suggest a cause, and prove nothing. `alone` says that no flight meets another aircraft.
@@ -35,11 +35,12 @@ def idle_rules(
     starts = rulebook.with_zones(dict(zip(SIGNALS, first.T, strict=True)))
     del starts["separation"]  # which a start does not know yet
     constants = frozenset(name for name, rate in RATES.items() if not rate)
+    # What flights do within their limits, which suggests a cause; and the most they can do, which is proof.
     usual, certain = (
         Traces(
-            starts, LONGEST_FLIGHT_S + 1, 1.0, _bounds(airport, scenarios, fastest, alone, room), constants
+            starts, LONGEST_FLIGHT_S + 1, 1.0, _bounds(airport, scenarios, fastest, alone, slack), constants
         )
-        for room in (1, 1 if calm else _BEYOND_LIMITS)
+        for slack in (1, 1 if calm else _BEYOND_LIMITS)
     )
     found = {}
     for name, rule in (rulebook.own | rulebook.watched).items():
@@ -50,8 +51,9 @@ def idle_rules(
     return found
 
 
-def _bounds(airport: Airport, scenarios: pd.DataFrame, fastest: float, alone: bool, room: float) -> Bounds:
-    airspeed, climb = room * max(fastest, scenarios["speed"].max()) + ROUNDING, room * STEEPEST
+def _bounds(airport: Airport, scenarios: pd.DataFrame, fastest: float, alone: bool, slack: float) -> Bounds:
+    """The least and the most of each signal, for aircraft that stay within `slack` times their limits."""
+    airspeed, climb = slack * max(fastest, scenarios["speed"].max()) + ROUNDING, slack * STEEPEST
     reach = RING_KM + airport.runway_km + 1  # the last sample of a flight that leaves lies outside the ring
     height = -np.inf, scenarios["height"].max() + climb * LONGEST_FLIGHT_S / 1000
     return {
@@ -67,14 +69,13 @@ def _bounds(airport: Airport, scenarios: pd.DataFrame, fastest: float, alone: bo
 
 
 def _forgotten_unit(predicate: Formula, traces: Traces) -> str | None:
-    """The cause, if a comparison with a bare number can go only one way, and a pilot's unit would mend it."""
+    """A hint, if a comparison with a bare number always comes out the same, as if `ft` or `kt` is missing."""
     numbers = [side for side in predicate.operands if side.op is Op.NUMBER]
     if predicate.op is not Op.GREATER or len(numbers) != 1 or abs(numbers[0].number) < _SMALLEST_SLIP:
         return None
-    meant = {"km": "ft", "m/s": "fpm" if "climb" in predicate.signals else "kt"}.get(
-        unit := predicate.unit[0]
-    )
-    if not meant or not re.fullmatch(r"[-+\d\s._eE]+", written := numbers[0].text):
+    unit, written = predicate.unit[0], numbers[0].text
+    meant = {"km": "ft", "m/s": "fpm" if "climb" in predicate.signals else "kt"}.get(unit)
+    if not meant or not re.fullmatch(r"[-+\d\s._eE]+", written):
         return None
     if any(
         cannot_be_broken(way, traces._replace(samples=1))

@@ -19,6 +19,8 @@ from planner.flight.returns import change_of_manoeuvre, time_factor
 
 @dataclass(frozen=True, eq=False)
 class InstantDynamics:
+    """A `Dynamics` with no pilot. `habits` is the table of how strange each place is, from habits.py."""
+
     primitives: Primitives
     habits: NDArray[np.uint8]
     width, feature_count, touches_down, draws = 0, FEATURES + COMPANY_FEATURES, False, 0
@@ -103,13 +105,14 @@ def _fly(
         cos, sin = np.cos(heading), np.sin(heading)
         for second in range(len(offset)):
             at += 1
-            ahead, left, blown = offset[second, 0], offset[second, 1] * state[s.SIDE], (second + 1) / 1000
+            ahead, left = offset[second, 0], offset[second, 1] * state[s.SIDE]
+            blown = (second + 1) / 1000  # km for each m/s of wind
             gust_x, gust_y = (drift[row, second, 0], drift[row, second, 1]) if len(drift) else (0.0, 0.0)
             path[at, 0] = state[s.X] + cos * ahead - sin * left + state[s.WIND_X] * blown + gust_x
             path[at, 1] = state[s.Y] + sin * ahead + cos * left + state[s.WIND_Y] * blown + gust_y
             path[at, 2] = max(state[s.HEIGHT] + offset[second, 2], 0.0)
             outcomes[row] = outcome_at(path[at], state[s.HEIGHT] > 0, state[s.ELAPSED] + second + 1)
-            if outcomes[row]:
+            if outcomes[row] != s.Outcome.FLYING.value:
                 break
         counts[row] = at + 1 - first[row]
         state[s.SPEED], state[s.TURN], state[s.CLIMB] = rate[0], rate[1], rate[2]
@@ -137,5 +140,5 @@ def _add_likeness(habits: NDArray, states: NDArray, signals: NDArray, factors: N
 
 @inlined
 def _factor(strange: float, seconds: float, change: float) -> Any:
-    """For `seconds` in air that `strange`, after a `change` of manoeuvre."""
+    """The likeness of `seconds` at a place whose strangeness is `strange`, after a `change` of manoeuvre."""
     return np.exp(-COSTS.strange_second * strange * seconds - COSTS.change * change**2)

@@ -20,11 +20,11 @@ NOBODY_AHEAD_S = 1000.0
 NOBODY = np.array([FAR_APART, FAR_APART, NOBODY_AHEAD_S, FAR_APART, 0, 0, 0, 0])
 """The `TRAFFIC` signals of a flight that has the sky to itself."""
 AHEAD_DEGREES, SAME_WAY_DEGREES = 60, 100
-"""One that is ahead lies within the first of the track. Its own differs by less than the second."""
+"""An aircraft is ahead if it lies within 60 degrees of the flight's track, and flies within 100 of it."""
 
 
 def traffic_signals(signals: NDArray, states: NDArray, others: NDArray, airport: Airport) -> NDArray:
-    """(batch, T, TRAFFIC) for flights with these `signals` (batch, T, signals).
+    """The `TRAFFIC` signals (batch, T, TRAFFIC) of flights with these `signals` (batch, T, signals).
 
     `others` (batch, K, PAST_S + T, 3) are the positions of the aircraft about each, or NaN. Of `states`,
     only the runway is read.
@@ -32,6 +32,7 @@ def traffic_signals(signals: NDArray, states: NDArray, others: NDArray, airport:
     there, before = others[:, :, PAST_S:], others[:, :, PAST_S - TRACK_SPAN_S : -TRACK_SPAN_S]
     own = np.moveaxis(signals, -1, 0)[:, :, np.newaxis]
     (u, v), (u_before, v_before) = in_runway_frame(there, states), in_runway_frame(before, states)
+    # Horizontal vectors are complex numbers u + iv, each (batch, K, T).
     beside, above = u - own[sig.U] + 1j * (v - own[sig.V]), there[..., 2] - own[sig.HEIGHT]
     motion, facing = u - u_before + 1j * (v - v_before), np.exp(1j * np.radians(own[sig.TRACK]))
 
@@ -53,7 +54,7 @@ def traffic_signals(signals: NDArray, states: NDArray, others: NDArray, airport:
         trace = {"u": u[in_pattern], "v": v[in_pattern], "track": np.angle(motion[in_pattern], deg=True)}
         for leg, looks in looks_of_legs(airport).items():
             on_leg[leg][in_pattern] = looks.holds(trace)
-    found = (
+    found = (  # in the order of `TRAFFIC`
         *distances,
         seconds.min(axis=1, where=ahead, initial=NOBODY_AHEAD_S),
         u.min(axis=1, where=on_leg["final"], initial=FAR_APART),
@@ -66,8 +67,8 @@ def traffic_signals(signals: NDArray, states: NDArray, others: NDArray, airport:
 def traffic_among(
     signals: NDArray, start: int, state: NDArray, others: Sequence[Track], airport: Airport
 ) -> NDArray:
-    """(T, TRAFFIC) for one flight, whose `signals` (T, signals) begin at `start` on the clock of `others`."""
-    paths = np.full((len(others) + 1, PAST_S + len(signals), 3), np.nan)
+    """`traffic_signals` (T, TRAFFIC) for one flight, whose `signals` (T, signals) begin at second `start`."""
+    paths = np.full((len(others) + 1, PAST_S + len(signals), 3), np.nan)  # a spare row, lest there be none
     for row, other in enumerate(others):
         paths[row] = other.during(start - PAST_S, start + len(signals))
     return traffic_signals(signals[np.newaxis], state[np.newaxis], paths[np.newaxis], airport)[0]
@@ -76,6 +77,6 @@ def traffic_among(
 def traffic_trace(
     trace: Mapping[str, NDArray], start: int, state: NDArray, others: Sequence[Track], airport: Airport
 ) -> dict[str, NDArray]:
-    """The same for a `trace`, which has its signals by name."""
+    """`traffic_among` for a `trace`, which has its signals by name."""
     signals = np.stack([trace[name] for name in sig.SIGNALS], axis=-1)
     return dict(zip(sig.TRAFFIC, traffic_among(signals, start, state, others, airport).T, strict=True))

@@ -11,9 +11,9 @@ from planner.flight.state import LONGEST_FLIGHT_S
 
 FEATURES = 32
 OWN_RULE_FEATURES = slice(FEATURES - 4, FEATURES)
-"""These are zero unless the user gives rules. The last two always are."""
+"""The features of the user's rules, which are zero without any. The last two are unused."""
 COMPANY_FEATURES = 1 + s.MONITORS - s.VIEW
-"""Whether a rule is lost, and the view of other aircraft. They come after those of any `Dynamics`."""
+"""How many features end a row, after a `Dynamics`' own: whether a rule is lost, and the view of traffic."""
 _STAGES = ARRIVAL_STAGES + DEPARTURE_STAGES
 
 
@@ -45,15 +45,17 @@ def _observe(states: NDArray, features: NDArray) -> None:
         distance = np.sqrt(goal_u**2 + goal_v**2) + 1e-3
         u = apparent_u(state, u)
 
-        # Coarse, and then fine near the runway, where metres decide.
+        # The position: coarse, and then fine near the runway, where metres decide.
         out[0], out[1], out[2] = u / 3, v / 3, min(height, 1.5) * 3 - 1
         out[3], out[4], out[5] = squash(u / 1.5), squash(v / 1.0), squash(v / 0.15)
         out[6], out[7] = squash((height - 0.3) / 0.1), squash((height - 0.1) / 0.06)
+        # The track; the goal's direction as the pilot sees it, its distance, and its sector.
         out[8], out[9], out[10] = cos, sin, squash(state[s.TRACK] / 15) * max(cos, 0)
         out[11] = (goal_u * cos + goal_v * sin) / distance
         out[12] = (goal_v * cos - goal_u * sin) / distance
         out[13] = distance / 4 - 1
         out[14], out[15] = state[s.GOAL_X] * to_u, state[s.GOAL_Y] * to_v
+        # The manoeuvre, the time used, the way to the next leg, and which leg that is (one-hot).
         out[16], out[17], out[18] = (state[s.SPEED] - 41) / 10, state[s.TURN] / 4, state[s.CLIMB] / 3
         out[19] = 2 * state[s.ELAPSED] / LONGEST_FLIGHT_S - 1
         out[20] = 2 * (state[s.PATTERN_TO_DO] % 1) - 1
@@ -71,5 +73,5 @@ def _observe(states: NDArray, features: NDArray) -> None:
 
 @inlined
 def squash(value: float) -> float:
-    """Between -2 and 2, and finest near 0."""
+    """Compress any `value` to between -2 and 2, keeping most detail near 0."""
     return value / (1 + abs(value)) * 2

@@ -1,4 +1,4 @@
-"""The starts that self-play and the arena fly. None of them comes from a test split."""
+"""The scenarios on which a model is trained by self-play, and tested. None comes from recorded test data."""
 
 import numpy as np
 import pandas as pd
@@ -15,14 +15,14 @@ from planner.flight.state import USUAL_ROOM
 
 AWKWARD_SHARE, CIRCUIT_SHARE, WINDY_SHARE = 0.5, 0.1, 0.5
 CAUTIOUS_SHARE = 0.1
-"""Of the episodes in traffic: those whose pilots like more room than usual."""
-OTHER_WAYS_SHARE = 0.12
+"""The share of the episodes in traffic whose pilots like more room than usual."""
+OTHER_WAYS_SHARE = 0.12  # the share of arrivals that join by another entry, or go around
 BUSY_RATE, SHORT_DAY_S = 45, 900
-"""Flights an hour, and how long they come for."""
+"""The flights an hour of a practice day, and its length."""
 WIND = 3.0
-"""The standard deviation on each axis, in m/s."""
+"""The wind's standard deviation on each axis, in m/s."""
 MOST_WIND = 5.0
-"""On each axis, in m/s. Every built-in type may land in it, on either runway."""
+"""The strongest wind on each axis, in m/s. Every built-in type may land in it, on either runway."""
 
 
 def practice_scenarios(
@@ -39,13 +39,14 @@ def practice_scenarios(
     """
     scenarios = random_scenarios(count, rng, airport)
     arriving = scenarios["goal"].isin(RUNWAYS).to_numpy()
-    askew = rng.uniform(-2, 2, count)
+    askew = rng.uniform(-2, 2, count)  # degrees by which a take-off points off the centreline
 
     distance, bearing = rng.uniform(0.5, 8.3, count), rng.uniform(-180, 180, count)
     # Many real arrivals come straight in along the runway's line, and must break off to join the pattern.
     bearing = np.where(
         rng.random(count) < 0.2, rng.choice([0, 180], count) + rng.normal(0, 4, count), bearing
     )
+    # Degrees between the heading and the way to the field.
     swing = np.where(distance < 4, rng.uniform(-180, 180, count), rng.normal(0, 35, count).clip(-100, 100))
     x, y = distance * np.cos(np.radians(bearing)), distance * np.sin(np.radians(bearing))
     awkward = pd.DataFrame(
@@ -71,11 +72,11 @@ def practice_crowds(
     count: int, most: int, rng: np.random.Generator, airport: Airport, circuits: bool
 ) -> pd.DataFrame:
     """About `count` flights, in episodes of 1 to `most` aircraft."""
-
     pool = practice_scenarios(count + 100 * most, rng, airport, circuits, AWKWARD_SHARE / most)
     pool = _with_other_ways(pool, rng, airport) if circuits else pool
     sizes = rng.integers(1, most + 1, max(2 * count // (most + 1), 1))
     # Any part of a crowd starts safely apart too, so one crowd makes several episodes.
+    # Each episode takes its aircraft from the crowd `crowds`, of which `filled` are taken already.
     crowds, filled = np.zeros(len(sizes), int), np.zeros(len(sizes), int)
     for episode in range(1, len(sizes)):
         taken = filled[episode - 1] + sizes[episode - 1]
@@ -85,18 +86,18 @@ def practice_crowds(
         lambda count, rng: pool.iloc[rng.integers(len(pool), size=count)], crowds[-1] + 1, most, rng
     )
     shuffled = np.lexsort([rng.random(len(table)), table["episode"]])
-    seats = (crowds * most + filled - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())
-    return _in_one_air(table.iloc[shuffled[seats]], np.arange(len(sizes)).repeat(sizes), rng)
+    picked = (crowds * most + filled - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())
+    return _as_episodes(table.iloc[shuffled[picked]], np.arange(len(sizes)).repeat(sizes), rng)
 
 
 def practice_days(count: int, mix: Mix, rng: np.random.Generator, airport: Airport) -> pd.DataFrame:
     """`count` flights in short days, of which most are about as busy as the runway can bear."""
     table = day_scenarios(mix, count / BUSY_RATE, BUSY_RATE, (0, 0), rng, airport)
     episodes, table["t"] = np.divmod(table["t"].to_numpy(), SHORT_DAY_S)
-    table = _in_one_air(
+    table = _as_episodes(
         clear_of_terrain(_with_other_ways(table, rng, airport), airport), pd.factorize(episodes)[0], rng
     )
-    more = _now_and_then(table["episode"].iloc[-1] + 1, rng)
+    more = _extra_caution(table["episode"].iloc[-1] + 1, rng)
     return table.assign(runway_gap=RUNWAY_S * (1 + more[table["episode"]]))
 
 
@@ -106,21 +107,21 @@ def _with_other_ways(flights: pd.DataFrame, rng: np.random.Generator, airport: A
     ways = np.where(
         lands & (rng.random(len(flights)) < OTHER_WAYS_SHARE), rng.choice(ENTRIES, len(flights)), ""
     )
-    goes_around = ways == ENTRIES[Entry.DOWNWIND]
+    goes_around = ways == ENTRIES[Entry.DOWNWIND]  # the usual entry's share of the draws goes around
     table = flights.assign(entry=np.where(rolls | goes_around, "", ways), go_around=goes_around)
     return placed_for_entries(table, rng, airport)
 
 
-def _in_one_air(flights: pd.DataFrame, episodes: NDArray, rng: np.random.Generator) -> pd.DataFrame:
-    """The flights of each of these `episodes` share their wind, and the room that they like to have."""
+def _as_episodes(flights: pd.DataFrame, episodes: NDArray, rng: np.random.Generator) -> pd.DataFrame:
+    """Put `flights` into these `episodes`. Each episode gets one wind, and one `room` for all its pilots."""
     table = flights.assign(episode=episodes).sort_values(["episode", "t"], kind="stable", ignore_index=True)
     table[["wind_x", "wind_y"]] = _winds(episodes[-1] + 1, rng)[episodes]
-    room = USUAL_ROOM + _now_and_then(episodes[-1] + 1, rng)[episodes]
+    room = USUAL_ROOM + _extra_caution(episodes[-1] + 1, rng)[episodes]
     return table.assign(aircraft=table.groupby("episode").cumcount(), room=room)
 
 
-def _now_and_then(count: int, rng: np.random.Generator) -> NDArray:
-    """(count,): mostly 0, and else up to 1."""
+def _extra_caution(count: int, rng: np.random.Generator) -> NDArray:
+    """A number for each of `count` episodes: 0 for most, and up to 1 for the CAUTIOUS_SHARE."""
     return rng.random(count) * (rng.random(count) < CAUTIOUS_SHARE)
 
 

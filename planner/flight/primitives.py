@@ -1,4 +1,4 @@
-"""Motion primitives: the manoeuvres that the search chooses between."""
+"""Motion primitives: the fixed manoeuvres that are the actions of `InstantDynamics`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,13 +7,14 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from planner.flight.envelope import FASTEST, SHARPEST_TURN, SLOWEST, STEEPEST
 from planner.units import FOOT_A_MINUTE, KNOT
 
 GRAVITY = 9.80665
 
 
 def bank_of(speed: NDArray, turn: NDArray) -> NDArray:
-    """In degrees, for a coordinated turn of `turn` degrees a second at an airspeed of `speed` m/s."""
+    """The bank in degrees of a coordinated turn of `turn` degrees a second at an airspeed of `speed` m/s."""
     return np.degrees(np.arctan(speed * np.radians(turn) / GRAVITY))
 
 
@@ -29,7 +30,8 @@ class Primitives:
         speed, turn, climb = np.abs(self.rates).T
         if not (isinstance(self.seconds, int) and 3 <= self.seconds <= 60):
             raise ValueError("a primitive lasts from 3 to 60 whole seconds")
-        if not (speed.min() >= 15 and speed.max() <= 75 and turn.max() <= 12 and climb.max() <= 6.2):
+        in_speed_range = speed.min() >= SLOWEST and speed.max() <= FASTEST
+        if not (in_speed_range and turn.max() <= SHARPEST_TURN and climb.max() <= STEEPEST):
             raise ValueError("a light aircraft cannot fly all of these primitives")
 
     def __len__(self) -> int:
@@ -37,7 +39,7 @@ class Primitives:
 
     @cached_property
     def rates(self) -> NDArray[np.float64]:
-        """(A, 3): airspeed in m/s, turn in degrees a second, and climb in m/s."""
+        """(actions, 3): airspeed in m/s, turn in degrees a second, and climb in m/s."""
         knots, bank, feet_a_minute = np.array(self.manoeuvres, float).T
         speed = knots * KNOT
         turn = np.degrees(GRAVITY * np.tan(np.radians(bank)) / speed)
@@ -45,7 +47,7 @@ class Primitives:
 
     @cached_property
     def offsets(self) -> NDArray[np.float64]:
-        """(A, seconds, 3): km ahead, to the pattern side and up, at the end of each second."""
+        """(actions, seconds, 3): km ahead, to the pattern side and up, at the end of each second."""
         speed, turn, climb = self.rates.T[..., np.newaxis]
         t = np.arange(1, self.seconds + 1)
         half_angle = np.radians(turn) * t / 2

@@ -36,21 +36,24 @@ def to_globe(airport: Airport, x: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDA
 
 
 def runway_bearing(airport: Airport) -> float:
-    """Of +x, in degrees clockwise from true north."""
+    """The bearing of +x, in degrees clockwise from true north."""
     return bearing_and_km(*_thresholds(airport))[0]
 
 
 def bearing_and_km(start: Threshold, end: Threshold) -> tuple[float, float]:
+    """The true bearing in degrees, and the distance, from `start` to `end`."""
     bearing, _, metres = earth().inv(start.longitude, start.latitude, end.longitude, end.latitude)
     return bearing % 360, metres / 1000
 
 
 def moved(start: Threshold, bearing: float, km: float) -> Threshold:
+    """The place `km` from `start` on a true `bearing`, under the same name."""
     longitude, latitude, _ = earth().fwd(start.longitude, start.latitude, bearing, km * 1000)
     return Threshold(start.name, latitude, longitude)
 
 
 def _origin(airport: Airport, shape: tuple[int, ...]) -> tuple[NDArray, NDArray]:
+    """The longitude and the latitude of R1, in the order that pyproj takes them."""
     origin = _thresholds(airport)[0]
     return np.full(shape, origin.longitude), np.full(shape, origin.latitude)
 

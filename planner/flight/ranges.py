@@ -1,4 +1,4 @@
-"""What each signal of a flight can be, whatever the flight does. Proofs rest on these, so they err wide."""
+"""Bounds on a flight's signals, whatever it does. They prove rules impossible, so they err wide."""
 
 from itertools import filterfalse
 
@@ -16,14 +16,14 @@ from planner.flight.zones import depends_on_height, zone_of
 from planner.stl.reach import Range
 
 ROUNDING = 0.01
-"""Of a speed that is measured from positions, in m/s."""
+"""The rounding error of a speed that is measured from positions, in m/s."""
 ENDS_WITHIN_KM, ENDS_BELOW_KM = 0.46, 0.076
-"""An arrival's gate and its touchdown zone both lie this near to the threshold."""
+"""An arrival's gate and its touchdown zone both lie this near to the threshold, and this low."""
 _SECONDS = np.arange(LONGEST_FLIGHT_S + 1.0)
 
 
 def signal_ranges(world: FlightWorld, start: NDArray, gusty: bool) -> dict[str, Range]:
-    """At each second of a flight from `start` (S,) that reaches its goal.
+    """The least and the most of each signal at each second, if a flight from `start` (S,) reaches its goal.
 
     The limits of our dynamics bind only an aircraft that moves exactly as they say. One in gusts does not,
     and nor does one that a simulator moves, which counts as `gusty`. All that is known of those is that a
@@ -34,6 +34,7 @@ def signal_ranges(world: FlightWorld, start: NDArray, gusty: bool) -> dict[str, 
     fastest, sink, climb = (each + ROUNDING for each in limits[:3])
     speed = FASTEST if gusty else fastest + np.hypot(start[s.WIND_X], start[s.WIND_Y])
     gain, ring = limits.acceleration + ROUNDING, RING_KM + speed / 1000
+    # A signal spreads from its first value, between its least and its greatest change in a second.
     rates = {name: (0.0, 0.0) for name, rate in RATES.items() if not rate}
     rates |= dict.fromkeys(_places(first), (-speed / 1000, speed / 1000))
     slant = np.hypot(speed, max(sink, climb)) / 1000
@@ -42,7 +43,7 @@ def signal_ranges(world: FlightWorld, start: NDArray, gusty: bool) -> dict[str, 
     ranges = {name: np.add(first[name], np.outer(rates[name], _SECONDS)) for name in rates}
     # The first sample has the airspeed of the second.
     ranges["airspeed"] = first["airspeed"] + np.outer((-gain, gain), _SECONDS + 1)
-    bounds = {
+    bounds = {  # these hold at every second
         "height": (-np.inf if gusty or world.airport.terrain else 0, np.inf),
         "track": (-180, 180),
         "speed": (0, speed),
@@ -61,7 +62,7 @@ def signal_ranges(world: FlightWorld, start: NDArray, gusty: bool) -> dict[str, 
 
 
 def end_ranges(world: FlightWorld, start: NDArray) -> dict[str, Range]:
-    """At the last sample of a flight from `start` (S,) that reaches its goal."""
+    """As `signal_ranges`, for the flight's last sample, whichever second that is. Only arrivals have any."""
     if not start[s.ARRIVING]:
         return {}
     threshold = start.copy()
@@ -80,10 +81,10 @@ def _signals_at(world: FlightWorld, state: NDArray) -> dict[str, NDArray]:
 
 
 def _places(signals: dict[str, NDArray]) -> list[str]:
-    """Those that change no faster than the aircraft moves over the ground."""
+    """The signals that change no faster than the aircraft moves over the ground."""
     return ["x", "y", "u", "v", "outbound", *filterfalse(depends_on_height, filter(zone_of, signals))]
 
 
 def _volumes(world: FlightWorld, signals: dict[str, NDArray]) -> list[str]:
-    """Those that change no faster than it moves in space. Over terrain, a zone's floor may be a cliff."""
+    """The zones' signals that change no faster than it moves in space. Over terrain, a floor may jump."""
     return [] if world.airport.terrain else list(filter(depends_on_height, signals))

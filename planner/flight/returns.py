@@ -1,5 +1,7 @@
 """A flight's return: goal x rules x likeness x time, each from 0 to 1.
 
+Goal is 1 if the flight reaches it, and else 0. Rules is BROKEN_RULE for each rule broken. Likeness is how
+like a pilot it flew. The search also pays for risks, which the results' return leaves out.
 The factors multiply, so no cost along the way can make giving up better than going on.
 """
 
@@ -17,10 +19,10 @@ from planner.flight.state import Outcome
 
 BROKEN_RULE = COSTS.broken_rule
 LEAST_DISCOUNT = 1e-30
-"""However much goes wrong in a move, a discount of 0 would end the flight."""
+"""The least discount of a move that the flight survives. A discount of 0 means that it has ended."""
 SPARE_S = 6
-"""About what a forecast of a landing misses by, half a minute before it."""
-ABRUPT_CHANGE = 1.5
+"""Seconds to add to the gap before a landing: about what a forecast misses by, half a minute ahead."""
+ABRUPT_CHANGE = 1.5  # a `change_of_manoeuvre` above this counts as abrupt
 PAPER_REWARD = 10.0
 
 
@@ -29,9 +31,9 @@ class Payoff(Enum):
 
     STANDARD = auto()
     BLIND = auto()
-    """The goal and time alone. Likeness goes with the rules, because it is judged by their stage."""
+    """The goal and time alone. Likeness is left out too, as it depends on the leg that the rules ask for."""
     PAPER = auto()
-    """The goal alone, worth ten of the best leaves."""
+    """The goal alone, worth PAPER_REWARD: ten times the most that a leaf of the search can be valued at."""
 
 
 @inlined
@@ -41,7 +43,7 @@ def time_factor(seconds: Any) -> Any:
 
 @inlined
 def change_of_manoeuvre(before: NDArray, after: NDArray) -> float:
-    """Between two states. A change of 20 kt, 15 degrees of bank or 500 ft/min has a size of about 1."""
+    """The size of the change between two states. 20 kt, 15 degrees of bank or 500 ft/min is about 1."""
     speed, turn = (after[s.SPEED] - before[s.SPEED]) / 10, (after[s.TURN] - before[s.TURN]) / 4
     return np.sqrt(speed**2 + turn**2 + ((after[s.CLIMB] - before[s.CLIMB]) / 2.5) ** 2)
 
@@ -49,10 +51,10 @@ def change_of_manoeuvre(before: NDArray, after: NDArray) -> float:
 def settle(
     states: NDArray, afters: NDArray, likeness: NDArray, separations: NDArray, counts: NDArray, payoff: Payoff
 ) -> tuple[NDArray, NDArray]:
-    """The reward and the discount (batch,) of each move from `states` to `afters`, which keep the tallies.
+    """The reward and the discount (batch,) of each move from `states` to `afters`.
 
-    Each move passed the first `counts` of its `separations` (batch, T). Whatever `afters` have more of
-    `RISK` already is paid for too.
+    A move's separations are the first `counts` of `separations` (batch, T). Any `RISK` that the caller has
+    added to `afters` is paid for too. This updates their `LIKENESS`, `ABRUPT_CHANGES` and `RISK`.
     """
     rewards, discounts = np.zeros((2, len(states)), np.float32)
     _settle(states, afters, likeness, separations, counts, rewards, discounts)
@@ -83,7 +85,7 @@ def _settle(
         risk = after[s.RISK] - before[s.RISK] + _traffic_risk(after, separations[row, : counts[row]])
         least = least_gap(before[s.TWIN])
         if before[s.ARRIVING] and before[s.PATTERN_TO_DO] < FROM_BASE and before[s.RUNWAY_GAP] > least:
-            # A wider gap that the pilot likes is paid for on the base, while a longer downwind can make it.
+            # A gap wider than the least is paid for once, on the base leg: a longer downwind could make it.
             risk += COSTS.early_second * max(before[s.RUNWAY_GAP] - before[s.BEHIND], 0)
             after[s.RUNWAY_GAP] = least
         after[s.RISK] = before[s.RISK] + risk

@@ -28,11 +28,11 @@ from planner.task.planning.concessions import Concession, Why, concession_column
 from planner.task.verdicts import explain_each, really_conceded, rules_table
 
 SCORED_AT_ONCE = 512
-"""Flights, whose signals take about 50 kB each."""
+"""How many flights are scored in one batch. The signals of each take about 50 kB."""
 NOT_FLOWN = "the field was too busy: it waited too long to begin"
 WIND_LIMITS = "wind_limits"
 """What `gave_up` names where the wind is beyond the limits of the type, so that no landing can pass."""
-# Null for a flight that has its episode to itself.
+# These columns of `episodes` are null for a flight that has its episode to itself.
 _TRAFFIC = pa.schema(
     {
         "separation": pa.float64(),
@@ -54,14 +54,16 @@ _OVERRIDES = pa.schema(
     | {"other": pa.int64()}
 )
 _OUTCOMES = {outcome.value: outcome.name.lower() for outcome in Outcome}
+_FlightKey = tuple[int, int, int]
+"""A flight's episode, its aircraft, and the second at which it began."""
 
 
 def result_tables(
     world: FlightWorld, scenarios: pd.DataFrame, flights: Sequence[FlightRecord], model: str
 ) -> dict[str, pa.Table]:
-    """`episodes`, `trajectories`, `rules` and `overrides` for these rows of `scenarios`, which are flights.
+    """The tables `episodes`, `trajectories`, `rules` and `overrides`, for the `flights` of `scenarios`.
 
-    Those that never began are in a table `skipped`.
+    Flights that never began go into a table `skipped` instead.
     """
     flown, unflown = np.array([len(flight.path) > 0 for flight in flights]), {}
     if not flown.all():
@@ -78,28 +80,30 @@ def result_tables(
 def _score(
     world: FlightWorld, scenarios: pd.DataFrame, flights: Sequence[FlightRecord], model: str
 ) -> dict[str, pa.Table]:
+    """The tables of one batch: judge the paths and the landings, and then lay out the columns."""
     starts, ends = (np.array([flight.played.states[at] for flight in flights]) for at in (0, -1))
     named = {name: scenarios[name].tolist() for name in ("episode", "aircraft", "start", "goal")}
     began, winds = [flight.began for flight in flights], [flight.winds() for flight in flights]
     due = [flight.began - flight.waited for flight in flights]
-    clocks = list(zip(named["episode"], named["aircraft"], began, strict=True))
+    keys = list(zip(named["episode"], named["aircraft"], began, strict=True))
     lengths = np.array([len(flight.path) for flight in flights])
     at_goal, verdicts, least_agl, speed_mean, speed_variance = _judge(world.rulebook, starts, flights)
 
     concessions = [flight.played.concessions for flight in flights]
-    if world.dynamics.touches_down:
+    if world.dynamics.touches_down:  # an arrival must then land well, and not only pass through the gate
         for row in np.flatnonzero(starts[:, s.ARRIVING]).tolist():
             landing = starts[row], flights[row].path, winds[row]
             at_goal[row] = world.dynamics.has_landed(*landing)
             if not at_goal[row] and ends[row, s.OUTCOME] in (Outcome.REACHED, Outcome.GROUND):
-                ends[row, s.OUTCOME], margins_of = Outcome.GROUND, world.dynamics.landing_margins(*landing)
-                if any(margins_of.get(fault, 0) < 0 for fault in WIND_FAULTS):
+                ends[row, s.OUTCOME] = Outcome.GROUND
+                landing_margins = world.dynamics.landing_margins(*landing)
+                if any(landing_margins.get(fault, 0) < 0 for fault in WIND_FAULTS):
                     concessions[row] += (Concession(WIND_LIMITS, Why.BROKEN_AT_START),)
 
     success = at_goal & (least_agl >= 0) & np.array([is_flyable(flight.path) for flight in flights])
     margins = [[verdict.robustness for verdict in each.values()] for each in verdicts]
     broken = [{name for name, verdict in each.items() if not verdict.satisfied} for each in verdicts]
-    watched = world.rulebook.watched.keys()  # they stay out of the return, which learning maximises
+    watched = world.rulebook.watched.keys()  # these rules stay out of the return, which learning maximises
     conceded = list(map(really_conceded, concessions, verdicts, success))
     steps = np.array([len(flight.played.actions) for flight in flights])
     factors = {
@@ -138,14 +142,17 @@ def _score(
     }
     return {
         "episodes": pa.table(episodes),
-        "trajectories": _trajectories(clocks, flights, winds),
-        "overrides": _overrides(world, clocks, flights),
-        "rules": rules_table(clocks, verdicts, conceded),
+        "trajectories": _trajectories(keys, flights, winds),
+        "overrides": _overrides(world, keys, flights),
+        "rules": rules_table(keys, verdicts, conceded),
     }
 
 
 def failure_tables(scenarios: pd.DataFrame, model: str) -> dict[str, pa.Table]:
-    """Each aircraft fails where it starts. Columns that these tables lack are stored as null."""
+    """The tables of an episode that raised an error: each aircraft fails where it starts.
+
+    Columns that these tables lack are stored as null.
+    """
     outcome = {
         "key": list(map(goal_key, scenarios["start"], scenarios["goal"])),
         "success": False,
@@ -163,16 +170,12 @@ def failure_tables(scenarios: pd.DataFrame, model: str) -> dict[str, pa.Table]:
     return {name: pa.Table.from_pandas(frame, preserve_index=False) for name, frame in frames.items()}
 
 
-def _overrides(
-    world: FlightWorld, clocks: Sequence[tuple[int, int, int]], flights: Sequence[FlightRecord]
-) -> pa.Table:
-    names, book, rows = [*world.dynamics.action_names, "wait"], world.rulebook, []
-    of_traffic = {
-        None,
-        WELL_CLEAR,
-        *(name for name, rule in book.own.items() if "separation" in rule.signals),
-    }
-    for (episode, aircraft, _), flight in zip(clocks, flights, strict=True):
+def _overrides(world: FlightWorld, keys: Sequence[_FlightKey], flights: Sequence[FlightRecord]) -> pa.Table:
+    """A row for each override. It names another aircraft only where separation or risk was the cause."""
+    names, rows = [*world.dynamics.action_names, "wait"], []
+    on_separation = (name for name, rule in world.rulebook.own.items() if "separation" in rule.signals)
+    of_traffic = {None, WELL_CLEAR, *on_separation}  # an override with no rule only lessened a risk
+    for (episode, aircraft, _), flight in zip(keys, flights, strict=True):
         for t, favourite, action, rule, other in flight.overrides:
             other = other if rule in of_traffic else None
             rule = WELL_CLEAR if rule is None and other is not None else rule
@@ -201,9 +204,10 @@ def _judge(rulebook: Rulebook, starts: NDArray, flights: Sequence[FlightRecord])
         signals = traces_of([flights[row] for row in rows], rulebook)
         lengths = np.array([len(flights[row].path) for row in rows])
         firsts, ends = lengths.cumsum() - lengths, lengths.cumsum()
+        # The goal is judged on each last sample, as a trace of its own. `holds` would compile one more loop.
         last = {name: signals[name][ends - 1] for name in procedure.goal.signals}
-        each = np.arange(len(rows))[:, np.newaxis] + [0, 1]  # `holds` would compile one more loop
-        at_goal[rows] = [end.satisfied for end in procedure.goal.explain_each(last, each)]
+        spans = np.arange(len(rows))[:, np.newaxis] + [0, 1]
+        at_goal[rows] = [end.satisfied for end in procedure.goal.explain_each(last, spans)]
         rules = rulebook.in_force(starts[rows[0]], in_traffic)
         verdicts.update(zip(rows, explain_each(rules, signals, np.column_stack([firsts, ends])), strict=True))
 
@@ -225,6 +229,7 @@ def _traffic_columns(flights: Sequence[FlightRecord], due: list[int], ends: NDAr
 
 
 def _traffic_row(flight: FlightRecord, due: int, gone_around: int) -> tuple[Any, ...]:
+    """One flight's values, in the order of `_TRAFFIC`."""
     if not (met := flight.encounter):
         return (None,) * len(_TRAFFIC)
     near, delay = met.closeness, flight.delay and flight.delay()
@@ -242,11 +247,11 @@ def _traffic_row(flight: FlightRecord, due: int, gone_around: int) -> tuple[Any,
 
 
 def _trajectories(
-    clocks: Sequence[tuple[int, int, int]], flights: Sequence[FlightRecord], own_winds: Sequence[NDArray]
+    keys: Sequence[_FlightKey], flights: Sequence[FlightRecord], own_winds: Sequence[NDArray]
 ) -> pa.Table:
-    """Each of the `clocks` is a flight's episode, its aircraft and the second at which it began."""
+    """A row for each second of each flight, and of the recorded aircraft that it flew among."""
     samples = []
-    for (episode, number, began), flight, wind in zip(clocks, flights, own_winds, strict=True):
+    for (episode, number, began), flight, wind in zip(keys, flights, own_winds, strict=True):
         samples.append((episode, number, Track(began, flight.path), wind))
         for other, track in enumerate(flight.encounter.replayed if flight.encounter else (), start=1):
             samples.append((episode, other, track, flight.steady_wind(len(track.path))))

@@ -1,7 +1,8 @@
 """How close aircraft came to each other.
 
-The signal `separation` has a value at each sample, as every signal has. But two aircraft that meet head-on
-close by 100 m in a second, so all else here joins the samples by straight lines.
+Separation is the size of the offset between two aircraft, measured so that 1 is the edge of a cylinder about
+either. The signal `separation` has a value at each sample, as every signal has. But two aircraft that meet
+head-on close by 100 m in a second, so all else here joins the samples by straight lines.
 """
 
 from collections.abc import Sequence
@@ -27,7 +28,7 @@ _Vector = tuple[float, float, float]
 
 class Track(NamedTuple):
     start: int
-    """On the episode's clock."""
+    """The second of the first sample, on the episode's clock."""
     path: NDArray[np.float32]
     """(T, 3): x, y and height in km, a sample a second. NaN where the aircraft is not in the air."""
 
@@ -36,7 +37,7 @@ class Track(NamedTuple):
         return self.start + len(self.path)
 
     def during(self, start: int, end: int) -> NDArray[np.float32]:
-        """(end - start, 3), with NaN outside the track."""
+        """The path (end - start, 3) between two times, with NaN outside the track."""
         path = np.full((end - start, 3), np.nan, np.float32)
         first, last = max(start, self.start), min(end, self.end)
         if first < last:
@@ -50,7 +51,7 @@ class Recording:
 
     tracks: list[Track] = field(repr=False)
     pilot_separation: float
-    """The least that the real pilot kept from them."""
+    """The least separation that the real pilot kept from them."""
 
     def __str__(self) -> str:
         """A digest, so that a table of scenarios as text says which traffic it holds."""
@@ -63,10 +64,12 @@ class Recording:
 
 
 class Closeness(NamedTuple):
+    """How close one flight came to all the others."""
+
     separation: NDArray[np.float64]
     """(T,): from the nearest other aircraft at each sample, where 1 is just well clear."""
     closest_km: float | None
-    """In a straight line. None if it never shared the air."""
+    """The least straight-line distance. None if it never shared the air."""
     losses: int
     """How many times it came within well clear of another."""
     near_collisions: int
@@ -88,7 +91,7 @@ def closeness(track: Track, others: Sequence[Track]) -> Closeness:
     for other in others:
         first, offsets = _offsets(track, other)
         if len(offsets):
-            least, lost, nearly = _pass(offsets, separation[first - track.start :])
+            least, lost, nearly = _measure_pair(offsets, separation[first - track.start :])
             closest, losses, near = min(closest, least), losses + lost, near + nearly
     return Closeness(separation, closest if closest < np.inf else None, losses, near)
 
@@ -96,7 +99,7 @@ def closeness(track: Track, others: Sequence[Track]) -> Closeness:
 def closest_approach(
     track: Track, other: Track, cylinder: tuple[float, float] = WELL_CLEAR
 ) -> Approach | None:
-    """Its separation is 1 at the `cylinder`'s edge. None if the two were never in the air together."""
+    """When two tracks were least separated, by `cylinder`. None if they were never in the air together."""
     first, offsets = _offsets(track, other)
     separation, seconds, (x, y, z) = _least_separation(offsets, cylinder)
     return Approach(first + seconds, separation, float(np.hypot(x, y)), z) if separation < np.inf else None
@@ -123,8 +126,11 @@ def _offsets(track: Track, other: Track) -> tuple[int, NDArray[np.float64]]:
 
 
 @compiled
-def _pass(offsets: NDArray, separation: NDArray) -> tuple[float, int, int]:
-    """Lower `separation` (T,). Returns the least distance, and the entries into either cylinder."""
+def _measure_pair(offsets: NDArray, separation: NDArray) -> tuple[float, int, int]:
+    """Lower `separation` (T,) to that of `offsets` (T, 3), wherever that is less.
+
+    Returns the least distance in km, and how many times WELL_CLEAR and NEAR_COLLISION were entered.
+    """
     least, losses, near, was_lost, was_near = np.inf, 0, 0, False, False
     for at in range(len(offsets)):
         if np.isnan(offsets[at, 0]):
@@ -133,7 +139,7 @@ def _pass(offsets: NDArray, separation: NDArray) -> tuple[float, int, int]:
         end, step = _second_before(offsets, at)
         x, y, z = _back(end, step, _moment(_dot(end, step), _dot(step, step)))
         distance = np.sqrt(x * x + y * y + z * z)
-        if distance < WELL_CLEAR[0] + WELL_CLEAR[1]:
+        if distance < WELL_CLEAR[0] + WELL_CLEAR[1]:  # or it cannot have entered either
             # A cylinder is convex, so a straight step enters it at most once, and only from outside.
             losses += not was_lost and _least_size(end, step, WELL_CLEAR)[0] < 1
             near += not was_near and _least_size(end, step, NEAR_COLLISION)[0] < 1
@@ -145,7 +151,7 @@ def _pass(offsets: NDArray, separation: NDArray) -> tuple[float, int, int]:
 
 @compiled
 def _least_separation(offsets: NDArray, cylinder: tuple[float, float]) -> tuple[float, float, _Vector]:
-    """Its value, the seconds from the first sample to it, and the offset there."""
+    """The least separation, the seconds from the first sample to it, and the offset there."""
     least, seconds, offset = np.inf, 0.0, (0.0, 0.0, 0.0)
     for at in range(len(offsets)):
         if not np.isnan(offsets[at, 0]):

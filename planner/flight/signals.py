@@ -31,10 +31,11 @@ RATES = {
     "it takes off": 0.0,
     "it uses R1": 0.0,
 }
-"""Each signal, with about how much an aircraft can change it in a second.
+"""Each signal, with about how much an aircraft can change it in a second. docs/rules.md defines them.
 
-The track's rate is set high, because a turn also makes way. Otherwise a rule that names both a place
-and a track would hold the aircraft on that track, wherever the place lay.
+The search divides a rule's shortfall by these rates, to guess how many seconds away it is from being met.
+The track's rate is set high, because a turning aircraft also moves on. Otherwise a rule that names both a
+place and a track would hold the aircraft on that track, wherever the place lay.
 """
 
 TRAFFIC = {
@@ -44,10 +45,10 @@ TRAFFIC = {
     "last_on_final": 0.04,
     **{f"aircraft_on_{place}": 0.05 for place in ("runway", "downwind", "base", "final")},
 }
-"""The same for the signals of neighbours.py, which are kept apart from these."""
+"""The signals about other aircraft, with their rates. neighbours.py computes them, in a separate array."""
 
 AIR_SIGNALS = frozenset({"airspeed", "bank"})
-"""Those that `add_air` fills in."""
+"""The signals that `add_air` fills in."""
 SIGNALS = tuple(RATES)
 (
     T, X, Y, HEIGHT, U, V, TRACK, SPEED, CLIMB, OUTBOUND, SEPARATION, AIRSPEED, BANK, AGL,
@@ -103,12 +104,12 @@ def signals_of_path(
 
 
 def named_signals(path: NDArray, start: NDArray, gusts: NDArray | None = None) -> dict[str, NDArray]:
-    """The same as a trace: each signal (T,) by its name."""
+    """`signals_of_path` as a trace: each signal (T,) by its name."""
     return dict(zip(SIGNALS, signals_of_path(path, start, gusts).T.copy(), strict=True))
 
 
 def recorded_signals(path: NDArray, wind: NDArray, end: RunwayEnd, kind: str) -> dict[str, NDArray]:
-    """The same for a flight of some `kind` that has no state, in a `wind` (T, 2)."""
+    """The trace of a recorded flight, which has no state, in a `wind` (T, 2). `kind` is as in `set_kind`."""
     start = np.zeros(s.MONITORS, np.float32)
     start[[s.THRESHOLD_X, s.ALONG, s.SIDE]] = end.threshold_x, end.along, end.side
     signals = named_signals(path, start, wind)
@@ -117,9 +118,9 @@ def recorded_signals(path: NDArray, wind: NDArray, end: RunwayEnd, kind: str) ->
 
 
 def set_kind(signals: dict[str, NDArray], kind: str) -> None:
-    """Make a trace that of an arrival, a departure or a circuit."""
+    """Mark a trace as that of an "arrival", a "departure" or a "circuit"."""
     for column, holds in ((LANDS, kind != "departure"), (TAKES_OFF, kind != "arrival")):
-        signals[SIGNALS[column]][:] = _certain(holds)
+        signals[SIGNALS[column]][:] = _as_signal(holds)
 
 
 @compiled
@@ -130,7 +131,7 @@ def _along(positions: NDArray, firsts: NDArray, counts: NDArray, states: NDArray
         to_u, to_v = np.float64(state[s.ALONG]), np.float64(state[s.ALONG] * state[s.SIDE])
         for at in range(first, last + 1):
             out = signals[row, at - first]
-            _place(out, state, path[at, 0], path[at, 1], path[at, 2])
+            _fill_position(out, state, path[at, 0], path[at, 1], path[at, 2])
             out[T] = state[s.START_T] + state[s.ELAPSED] + at - max(first - 1, 0)
             now = max(at, min(TRACK_SPAN_S, last))
             then = max(now - TRACK_SPAN_S, 0)
@@ -162,25 +163,27 @@ def _through_air(
 def _now(states: NDArray, signals: NDArray) -> None:
     for row in range(len(states)):
         out, state = signals[row], states[row]
-        _place(out, state, state[s.X], state[s.Y], state[s.HEIGHT])
+        _fill_position(out, state, state[s.X], state[s.Y], state[s.HEIGHT])
         out[T] = state[s.START_T] + state[s.ELAPSED]
         out[TRACK], out[SPEED], out[CLIMB] = state[s.TRACK], state[s.SPEED], state[s.CLIMB]
         out[AIRSPEED], out[BANK] = out[SPEED], _bank(out[SPEED] * np.radians(state[s.TURN]) * state[s.SIDE])
 
 
 @inlined
-def _place(out: NDArray, state: NDArray, x: float, y: float, height: float) -> None:
+def _fill_position(out: NDArray, state: NDArray, x: float, y: float, height: float) -> None:
+    """Fill in one sample's signals that follow from its position, and those that are copied from `state`."""
     out[X], out[Y], out[HEIGHT], out[AGL] = x, y, height, height
     out[U] = (out[X] - state[s.THRESHOLD_X]) * state[s.ALONG]
     out[V] = out[Y] * state[s.ALONG] * state[s.SIDE]
     out[OUTBOUND] = out[X] * state[s.GOAL_X] + out[Y] * state[s.GOAL_Y]
     out[SEPARATION] = state[s.SEPARATION]
-    out[LANDS], out[TAKES_OFF] = _certain(state[s.ARRIVING] > 0), _certain(state[s.TAKES_OFF] > 0)
-    out[USES_R1] = _certain(state[s.ALONG] > 0)
+    out[LANDS], out[TAKES_OFF] = _as_signal(state[s.ARRIVING] > 0), _as_signal(state[s.TAKES_OFF] > 0)
+    out[USES_R1] = _as_signal(state[s.ALONG] > 0)
 
 
 @inlined
-def _certain(holds: bool) -> float:
+def _as_signal(holds: bool) -> float:
+    """A fact as a signal. It is infinite, so that it never limits a rule's margin."""
     return np.inf if holds else -np.inf
 
 
@@ -188,11 +191,11 @@ def _certain(holds: bool) -> float:
 def _air_velocity(
     path: NDArray, at: int, first: int, state: NDArray, drift: NDArray, row: int
 ) -> tuple[float, float]:
-    """Along x and y in m/s, over the second that ends at the sample `at`."""
+    """The velocity through the air along x and y in m/s, over the second that ends at the sample `at`."""
     second, x, y = at - max(first, 1), _change(path, at - 1, at, 0), _change(path, at - 1, at, 1)
-    if second < 0:
+    if second < 0:  # before this move, so the gust is the state's
         x, y = x - state[s.GUST_X] / 1000, y - state[s.GUST_Y] / 1000
-    elif len(drift):
+    elif len(drift):  # a drift is cumulative, so this second's gust is a difference
         x, y = x - drift[row, second, 0], y - drift[row, second, 1]
         if second:
             x, y = x + drift[row, second - 1, 0], y + drift[row, second - 1, 1]
@@ -201,7 +204,7 @@ def _air_velocity(
 
 @inlined
 def _bank(leftward: float) -> float:
-    """In degrees, for an acceleration in m/s²."""
+    """The bank in degrees of a coordinated turn with this acceleration to the left, in m/s²."""
     return np.degrees(np.arctan(leftward / GRAVITY))
 
 

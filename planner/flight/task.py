@@ -29,16 +29,18 @@ from planner.task.chance import Chance
 from planner.task.player import PlannedEpisode, Player
 from planner.task.seams import Tables, Trace
 
-PATHS_AT_ONCE = 32
+PATHS_AT_ONCE = 32  # how many calm flights have their paths rebuilt from their actions in one batch
 
 
 @dataclass(frozen=True)
 class FlightTask:
+    """The `Task` protocol in task/seams.py says what its methods are for."""
+
     world: FlightWorld
     pilots: PilotedDynamics | None
-    """By which other aircraft are forecast. Without them, flights do not see each other."""
+    """The dynamics by which other aircraft are forecast. Without them, flights do not see each other."""
     trusts_values: bool = False
-    """Whether the network has learned what the rest of a flight costs, and no rule adds to that unseen."""
+    """Whether a plan may stop at the forecast's horizon, and take the network's value for the rest."""
     times_delays: bool = True
     """Whether flights in traffic are also flown alone, to tell how much it delayed them."""
 
@@ -48,9 +50,10 @@ class FlightTask:
         return self._in_calm_air(scenarios, player)
 
     def play(self, scenarios: pd.DataFrame, player: Player) -> tuple[Airspace, Iterator[PlannedEpisode]]:
-        """In gusts or in traffic. The airspace has the `record` of each episode once that has been played."""
-        sees = self.pilots and has_traffic(scenarios)
-        lookout = Lookout(self.pilots, "recording" in scenarios) if self.pilots and sees else None
+        """Play `scenarios` in gusts or traffic. Once a row is played, the airspace can make its `record`."""
+        lookout = None
+        if self.pilots and has_traffic(scenarios):
+            lookout = Lookout(self.pilots, "recording" in scenarios)
         airspace, course = self._surroundings(scenarios, lookout)
         foresight, seeds = Foresight(course.world, player, lookout), scenarios["seed"].to_numpy()
         return airspace, player.play(
@@ -90,7 +93,7 @@ class FlightTask:
     def _surroundings(
         self, scenarios: pd.DataFrame, lookout: Lookout | None
     ) -> tuple[Airspace, FlightCourse]:
-        """What really happens, and what flights plan for."""
+        """The environment that flights really fly in, and the course that they plan by."""
         horizon = HORIZON_S // self.world.dynamics.seconds if self.trusts_values else math.inf
         expected = replace(self.world, gust=gust_of(scenarios))
         return self._airspace(scenarios, lookout), FlightCourse(expected, expected.gust > 0, horizon)

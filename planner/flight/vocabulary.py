@@ -44,9 +44,10 @@ _KINDS = {
 def aviation(
     airport: Airport, zones: Zones, legs: str | None = None, arrival: str | None = None
 ) -> Vocabulary:
-    """The words at one airport.
+    """The words that rules may use at one airport.
 
-    The rule text `legs` defines the legs, and `arrival` the gate. By default both are today's.
+    The rule text `legs` defines the legs, and `arrival` the gate. They default to the packaged files, and an
+    earlier run gives the texts that it stored.
     """
     definitions: dict[str, Callable[[], Formula]] = {
         "altitude": lambda: stl.parse(f"height + {airport.elevation_km!r}"),
@@ -72,6 +73,7 @@ def aviation(
         definitions,
         {measure: partial(zones.signal, measure) for measure in MEASURES},
     )
+    # Each of these two gives a runway end's formulas by name, and parses its text only when first asked.
     flown = cache(partial(_statements, airport, legs or packaged_rules("legs.stl"), words))
     boxes = cache(partial(pattern_boxes, airport, arrival or packaged_rules("floor.stl", "arrival.stl")))
     pattern = {leg: partial(_leg, flown, leg) for leg in LEGS} | {"gate": partial(_leg, boxes, "gate")}
@@ -132,10 +134,12 @@ def packaged_rules(*names: str) -> str:
 
 
 def _statements(airport: Airport, text: str, words: Vocabulary, runway: str) -> dict[str, Formula]:
+    """The formulas that a rule `text` names, with the constants of one runway end."""
     return stl.parse_rules(text, "the legs", None, rule_constants(airport, runway), words).named
 
 
 def _leg(legs: Callable[[str], dict[str, Formula]], name: str) -> Formula:
+    """One leg's formula for either runway end. Where the ends differ, it picks by the end in use."""
     first, second = (legs(runway)[name] for runway in RUNWAYS)
     if first == second:
         return first
