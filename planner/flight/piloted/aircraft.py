@@ -16,16 +16,17 @@ from planner.flight.piloted import types as t
 from planner.flight.primitives import GRAVITY
 
 SPEEDING, SLOWING, PITCHING = 1.0, 1.0, 1.2
-"""m/s gained in a second: forward, backward and vertically."""
+"""The most m/s by which the airspeed rises or falls in a second, and by which the rate of climb changes."""
 ROLLING = 3.0
 """The change in the rate of turn in a second: about 12 degrees of bank, at 80 kt."""
-STEEPEST_BANK, QUICKEST_TURN = 30.0, 8.0
+STEEPEST_BANK, QUICKEST_TURN = 30.0, 8.0  # degrees, and degrees a second
 STEEPEST_CLIMB, STEEPEST_DESCENT = 6.0, 5.5
 _TURN_AT_UNIT_SPEED = math.degrees(GRAVITY * math.tan(math.radians(STEEPEST_BANK)))
 
 
 @inlined
 def steepest_turn(speed: float) -> float:
+    """The quickest turn at this airspeed, in degrees a second."""
     return min(_TURN_AT_UNIT_SPEED / speed, QUICKEST_TURN)
 
 
@@ -50,9 +51,9 @@ def follow(state: NDArray, speed: float, turn: float, climb: float) -> None:
 
 @inlined
 def roll(state: NDArray, kind: NDArray) -> None:
-    """Speed up along the runway for a second. `SPEED` is that through the steady wind, along the runway."""
+    """Speed up along the runway for a second. Meanwhile `SPEED` counts only the steady wind along it."""
     along = state[s.ALONG]
-    state[s.SPEED] += kind[t.LIFT_OFF] ** 2 / (2000 * state[c.ROLL])
+    state[s.SPEED] += kind[t.LIFT_OFF] ** 2 / (2000 * state[c.ROLL])  # v^2 / 2d, with d in metres
     ground_speed = state[s.SPEED] + state[s.WIND_X] * along
     state[s.X] += ground_speed * along / 1000
     if state[s.SPEED] >= kind[t.LIFT_OFF] and ground_speed >= 1.4 * SLOWEST:

@@ -7,11 +7,16 @@ from planner.flight.dynamics import ROUTE_POINTS
 
 
 class Leg(IntEnum):
+    """The order matters: up to `OUTBOUND` an aircraft is climbing out, and from `JOIN` on it is arriving."""
+
     ROLL = 0
+    """The take-off roll."""
     UPWIND = 1
     """After a take-off or a go-around."""
     OUTBOUND = 2
+    """Leaving for the goal's sector."""
     JOIN = 3
+    """On the way to the first leg of the pattern."""
     DOWNWIND = 4
     """With the crosswind that leads to it."""
     APPROACH = 5
@@ -35,16 +40,18 @@ TRAITS = (
 )  # fmt: skip
 """What makes one pilot's flying unlike another's."""
 
+# These indices are negative, as they count from the end of the state.
 (
     LEG,
-    # The row of its aircraft type.
+    # The aircraft type, as a row of `PilotedDynamics.kinds`.
     TYPE,
-    # The km over the threshold that the pilot aims for, and had at the last crossing.
+    # The height over the threshold that the pilot aims for, and the one at which they last crossed it.
     AIM, CROSSED,
     # Where in its sector a departure leaves: degrees from the middle.
     EXIT,
     # The `Entry` that the pilot has still to fly, and whether they mean to go around from short final.
     JOINS_BY, GOES_AROUND,
+    # The `TRAITS`, in their order.
     OFFSET, BASE, SPLAY, SLANT, SKEW,
     BASE_TURN, FINAL_TURN,
     ABEAM_HEIGHT, BASE_HEIGHT, FINAL_HEIGHT,
@@ -62,5 +69,6 @@ ROUTE = SCOUT - 3 * ROUTE_POINTS
 WIDTH = -ROUTE
 
 SHORT_FINAL_KM = 0.25
+"""How far before the threshold a pilot flies at `SHORT_SPEED`."""
 FIRST_CLIMB_KM = 0.15
 """The height up to which a climb's first traits hold. Below it, no pilot may turn."""

@@ -34,6 +34,7 @@ from planner.flight.piloted.pilot import (
     GUST_ALLOWANCE,
     MANOEUVRES,
     MOVE_S,
+    STEER,
     STOP,
     TURNS,
     adopt,
@@ -55,13 +56,17 @@ AIMS_KM = (0.008, 0.015)
 """Recordings are too coarse to show the height over the threshold, so it is drawn from these."""
 ROLLING_ON = 0.75
 """The share of its lift-off speed to which an aircraft slows in a touch-and-go."""
+# For each action: how many of its parts are not left to the pilot, and the degrees of the turn that it holds.
 _OVERRIDES = np.count_nonzero(MANOEUVRES, axis=1)
-_TURNED = MOVE_S * np.abs([TURNS[steer] for steer in MANOEUVRES[:, 0]])
+_DEGREES_TURNED = MOVE_S * np.abs([TURNS[steer] for steer in MANOEUVRES[:, STEER]])
 _NEAR_GROUND_KM = 0.13
+_TYPE_SHARE, _AIM_SHARE, _EXIT_SHARE = range(3)  # the columns of the `shares` that `_typical` describes
 
 
 @dataclass(frozen=True, eq=False)
 class PilotedDynamics:
+    """The protocol `Dynamics` says what the methods do."""
+
     styles: Styles
     choice: t.TypeChoice
     runway_km: float
@@ -98,34 +103,37 @@ class PilotedDynamics:
 
     def begin(self, states: NDArray, scenarios: pd.DataFrame) -> None:
         scores, shares = self._drawn(scenarios)
-        drawn = np.searchsorted(np.cumsum(self.choice.shares)[:-1], shares[:, 0], side="right")
+        drawn = np.searchsorted(np.cumsum(self.choice.shares)[:-1], shares[:, _TYPE_SHARE], side="right")
         by_name = {name: row for row, name in enumerate(self.choice.names)}
         named = scenarios["type"].map(by_name).to_numpy(float) if "type" in scenarios else np.nan
         states[:, c.TYPE] = np.where(np.isnan(named), drawn, named)
         self._give_styles(states, *(_typical(1) if self.typical else (scores, shares)))
+        self._set_going(states, scenarios)
 
-        kinds, rolls = self.kinds[states[:, c.TYPE].astype(int)], states[:, s.TAKES_OFF] > 0
+    def _set_going(self, states: NDArray, scenarios: pd.DataFrame) -> None:
+        """Give the first `states`, which have their types and styles, an airspeed and a first leg."""
+        kinds, takes_off = self.kinds[states[:, c.TYPE].astype(int)], states[:, s.TAKES_OFF] > 0
         rolling_s = 2000 * states[:, c.ROLL] / kinds[:, t.LIFT_OFF]
         climbing_s = 1000 * np.maximum(SPACINGS_KM[0] - states[:, c.ROLL], 0) / states[:, c.FIRST_SPEED]
         states[:, s.TAKE_OFF_TAKES] = rolling_s + climbing_s
         states[:, s.TWIN] = kinds[:, t.ENGINES] > 1
-        flying = states[:, s.SPEED].clip(1.1 * kinds[:, t.STALL], kinds[:, t.TOP])
-        at_rest = -states[:, s.WIND_X] * states[:, s.ALONG]
+        flying_speed = states[:, s.SPEED].clip(1.1 * kinds[:, t.STALL], kinds[:, t.TOP])
+        headwind = -states[:, s.WIND_X] * states[:, s.ALONG]
         # A take-off that begins down the runway is the second half of a touch-and-go.
         rolls_on = np.abs(states[:, s.X] - states[:, s.THRESHOLD_X]) > 2 * THRESHOLD_KM
-        rolling = np.maximum(at_rest, np.where(rolls_on, ROLLING_ON * kinds[:, t.LIFT_OFF], at_rest))
-        states[:, s.SPEED] = np.where(rolls, rolling, flying)
+        rolling_speed = np.maximum(headwind, np.where(rolls_on, ROLLING_ON * kinds[:, t.LIFT_OFF], headwind))
+        states[:, s.SPEED] = np.where(takes_off, rolling_speed, flying_speed)
         states[:, c.JOINS_BY], states[:, c.GOES_AROUND] = states[:, s.ENTRY], scenarios.get("go_around", 0)
-        states[:, c.LEG] = np.where(rolls, Leg.ROLL, Leg.JOIN)
-        states[rolls, s.HEIGHT], states[rolls, s.HEADING] = 0, 90 - 90 * states[rolls, s.ALONG]
-        for row in np.flatnonzero(~rolls & (states[:, s.ARRIVING] == 0)):
+        states[:, c.LEG] = np.where(takes_off, Leg.ROLL, Leg.JOIN)
+        states[takes_off, s.HEIGHT], states[takes_off, s.HEADING] = 0, 90 - 90 * states[takes_off, s.ALONG]
+        for row in np.flatnonzero(~takes_off & (states[:, s.ARRIVING] == 0)):
             _cross_the_field(states[row])
 
     def infer_pilots(self, states: NDArray, legs: NDArray) -> None:
         """Complete the `states` of other aircraft, of which only the motion and the `legs` have been seen."""
         states[:, -c.WIDTH :], states[:, c.LEG] = self._typical_pilot, legs
-        heights = 1 + states[:, [s.PATTERN_EXCESS]] / s.STANDARD_PATTERN_KM
-        states[:, [c.ABEAM_HEIGHT, c.BASE_HEIGHT]] *= heights
+        height_factors = 1 + states[:, [s.PATTERN_EXCESS]] / s.STANDARD_PATTERN_KM
+        states[:, [c.ABEAM_HEIGHT, c.BASE_HEIGHT]] *= height_factors
         infer_styles(states, self.kinds, self.runway_km)
 
     def fly(self, states: NDArray, actions: NDArray, drift: NDArray = NO_DRIFT) -> Motion:
@@ -180,7 +188,7 @@ class PilotedDynamics:
         return np.array([np.median(values, axis=1), np.ptp(values, axis=1) / 2 + 1e-3])
 
     def _drawn(self, scenarios: pd.DataFrame) -> tuple[NDArray, NDArray]:
-        """As `_typical`, by each flight's own chance."""
+        """Scores and shares as in `_typical`, but from each scenario's `draws`, or else from its seed."""
         if DRAWS in scenarios:
             scores, rest = np.hsplit(np.stack(scenarios[DRAWS].tolist(), dtype=float), [len(c.TRAITS)])
             return self.styles.aligned(scores), np.vectorize(NormalDist().cdf)(rest)
@@ -192,19 +200,23 @@ class PilotedDynamics:
 
     def _give_styles(self, states: NDArray, scores: NDArray, shares: NDArray) -> None:
         states[:, -len(c.TRAITS) :] = self.styles.of(scores)
-        states[:, c.AIM] = np.interp(shares[:, 1], (0, 1), AIMS_KM)
-        states[:, c.EXIT] = (shares[:, 2] - 0.5) * EXIT_SHARE * SECTOR_DEGREES
+        states[:, c.AIM] = np.interp(shares[:, _AIM_SHARE], (0, 1), AIMS_KM)
+        states[:, c.EXIT] = (shares[:, _EXIT_SHARE] - 0.5) * EXIT_SHARE * SECTOR_DEGREES
         adapt_styles(states, self.kinds[states[:, c.TYPE].astype(int)], self.runway_km)
 
 
 def _cross_the_field(state: NDArray) -> None:
-    """Have the pilot leave on the start's own line, at its height and speed."""
+    """Make an overflight: the pilot keeps the heading, the height and the speed of the start."""
     state[c.LEG], state[c.EXIT], state[c.LEVEL_HEIGHT] = Leg.OUTBOUND, exit_ahead(state), state[s.HEIGHT]
     state[[c.INBOUND_SPEED, c.FIRST_SPEED, c.LATER_SPEED]] = state[s.SPEED]
 
 
 def _typical(count: int) -> tuple[NDArray, NDArray]:
-    """The middle of each draw: standard scores for the traits; shares for the type, the aim and the exit."""
+    """The medians of all that is drawn for a flight.
+
+    These are standard *scores* (count, traits), and *shares* (count, 3), from 0 to 1, that choose the type,
+    the aim and the exit.
+    """
     return np.zeros((count, len(c.TRAITS))), np.full((count, 3), 0.5)
 
 
@@ -221,6 +233,10 @@ def _fly(
     counts: NDArray,
     outcomes: NDArray,
 ) -> None:
+    """Fly `states` through their `scripts` (batch, moves), and fill in the arrays of a `Motion`.
+
+    Each state keeps its old position, from which `advance` later takes it along the stretch.
+    """
     for row in range(len(states)):
         state, path, kind = states[row], positions[row], kinds[int(states[row, c.TYPE])]
         now, first[row] = lay_past(state, path)
@@ -254,8 +270,11 @@ def fly_second(
     path: NDArray,
     at: int,
 ) -> int:
-    """Follow a command's `rates` to sample `at` of the `path`, and return the outcome. A roll needs none."""
-    for axis in range(2 if len(drift) else 0):  # only now, as a pilot cannot know the gust beforehand
+    """Fly for a second, write sample `at` of the `path`, and return the `Outcome`.
+
+    `rates` are the commanded airspeed, turn and climb, which a take-off roll ignores.
+    """
+    for axis in range(2 if len(drift) else 0):  # the gust comes after the command, as no pilot foresees it
         before = drift[row, second - 1, axis] if second else 0.0
         state[s.GUST_X + axis] = 1000 * (drift[row, second, axis] - before)
     flying = state[c.LEG] != Leg.ROLL.value
@@ -274,25 +293,27 @@ def fly_second(
 
 @compiled
 def _likeness(states: NDArray, actions: NDArray, afters: NDArray, factors: NDArray) -> None:
+    """Fill in each move's factor on the return, from the prices in `Costs`. It also sets `TREND`."""
     for row in range(len(states)):
         before, after, action = states[row], afters[row], actions[row]
         at, height = over_ground(after), after[s.HEIGHT]
         approaching = after[c.LEG] == Leg.APPROACH.value
         low = approaching or min(before[s.HEIGHT], height) < LOW_KM
-        steering = COSTS.steering + COSTS.low_steering * low
-        price = COSTS.override * _OVERRIDES[action] + steering * _TURNED[action]
-        price += COSTS.setback * (
-            after[c.LEG] < before[c.LEG] and after[c.GOES_AROUND] == before[c.GOES_AROUND]
-        )
+        steering = COSTS.steering + (COSTS.low_steering if low else 0.0)
+        price = COSTS.override * _OVERRIDES[action] + steering * _DEGREES_TURNED[action]
+        was_meant = after[c.GOES_AROUND] != before[c.GOES_AROUND]  # the scenario asked for this go-around
+        if after[c.LEG] < before[c.LEG] and not was_meant:
+            price += COSTS.setback
         on_runway_line = abs(at.v) < 0.5 and at.along > 0
         on_base = approaching and at.v > 0 and at.across < -0.1
         turning_base = approaching and at.v > 0.5 and at.along < 0 and before[c.LEG] != Leg.APPROACH.value
         if (approaching or height < _NEAR_GROUND_KM) and not (on_runway_line or on_base or turning_base):
             price += COSTS.low_second * (after[s.ELAPSED] - before[s.ELAPSED])
         risen = height - before[s.HEIGHT]
-        if abs(risen) > 0.001 * MOVE_S:
+        if abs(risen) > 0.001 * MOVE_S:  # 1 m/s
             after[s.TREND] = np.sign(risen)
-            price += COSTS.reversal * (after[s.TREND] * before[s.TREND] < 0)
+            if after[s.TREND] * before[s.TREND] < 0:
+                price += COSTS.reversal
         factors[row] = np.exp(-price)
 
 
@@ -300,23 +321,25 @@ def _likeness(states: NDArray, actions: NDArray, afters: NDArray, factors: NDArr
 def _observe_pilot(
     states: NDArray, kinds: NDArray, runway_km: float, scales: NDArray, features: NDArray
 ) -> None:
+    """Fill in the `features` of the leg, the place and the style. Each is scaled to lie about -1 to 1."""
     for row in range(len(states)):
         state, out, at = states[row], features[row, observation.FEATURES :], over_ground(states[row])
         out[int(state[c.LEG])] = 1
         out, cruise = out[_LEGS:], kinds[int(state[c.TYPE]), t.CRUISE]
         if state[c.LEG] >= Leg.JOIN.value:
             left = distance_to_go(state, at, runway_km)
-            out[0], out[1] = left / 5 - 1, min(state[s.HEIGHT] / (0.1 * max(left, 0.0) + 0.02), 3.0) - 1
+            out[0] = left / 5 - 1
+            out[1] = min(state[s.HEIGHT] / (0.1 * max(left, 0.0) + 0.02), 3.0) - 1  # over a slope of 1 in 10
+            # The share of the time left that the rest of the pattern takes.
             out[2] = min(1000 * left / state[c.ABEAM_SPEED] / (LONGEST_FLIGHT_S + 1 - state[s.ELAPSED]), 2.0)
             out[3] = min(abs(at.v - downwind_line(state, at.u)), 2.0)
         out[4], out[5], out[6] = state[c.OFFSET] - 1.4, state[c.BASE] - 1.9, cruise / 20 - 2.8
-        out[7], out[8] = (
-            state[s.WIND_X] * state[s.ALONG] / 5,
-            state[s.WIND_Y] * state[s.ALONG] * state[s.SIDE] / 5,
-        )
+        out[7] = state[s.WIND_X] * state[s.ALONG] / 5  # the wind along u
+        out[8] = state[s.WIND_Y] * state[s.ALONG] * state[s.SIDE] / 5  # and along v
         out[9], out[10] = state[s.TAKES_OFF], (state[c.AIM] - AIMS_KM[0]) / AIMS_KM[1]
         for trait in range(len(c.TRAITS)):
             out[11 + trait] = within((state[c.OFFSET + trait] - scales[0, trait]) / scales[1, trait], -3, 3)
         out = out[11 + len(c.TRAITS) :]
         out[int(state[c.JOINS_BY])] = 1
-        out[Entry.DOWNWIND.value] = state[c.GOES_AROUND]  # no other entry is the downwind's mark
+        # The downwind entry shows as the lack of any other, so its place is free for something else.
+        out[Entry.DOWNWIND.value] = state[c.GOES_AROUND]

@@ -11,15 +11,18 @@ from planner.flight.dynamics import TRACK_SPAN_S
 from planner.flight.piloted import types as t
 
 LOWEST_CROSSING_KM, HIGHEST_CROSSING_KM = 0.003, 0.025
-TOUCHDOWN_ZONE_KM, HALF_WIDTH_KM = 0.45, 0.015
-MOST_DRIFT = math.tan(math.radians(8))
-HARDEST_SINK = 2.0
+TOUCHDOWN_ZONE_KM, HALF_WIDTH_KM = 0.45, 0.015  # past the threshold, and from the centreline
+MOST_DRIFT = math.tan(math.radians(8))  # the track's slope from the centreline
+HARDEST_SINK = 2.0  # m/s
 WIND_FAULTS = ("landed in too much crosswind", "landed in too much tailwind")
 
 
 @inlined
 def crossing_height(state: NDArray, before: NDArray, after: NDArray, so_far: float) -> float:
-    """The height at which a second's flight crosses the threshold; `so_far` past it, and 0 short of it."""
+    """The height at which the threshold was crossed, after a second's flight from `before` to `after`.
+
+    It is 0 short of the threshold, and stays `so_far` if the crossing came in an earlier second.
+    """
     then = (np.float64(before[0]) - state[s.THRESHOLD_X]) * state[s.ALONG]
     now = (np.float64(after[0]) - state[s.THRESHOLD_X]) * state[s.ALONG]
     if now < 0:
@@ -31,7 +34,7 @@ def crossing_height(state: NDArray, before: NDArray, after: NDArray, so_far: flo
 def lands(
     state: NDArray, path: NDArray, last: int, crossed: float, airspeed: float, most_speed: float
 ) -> bool:
-    """Whether `path` (T, 3) touches down well at sample `last`, after crossing the threshold at `crossed`."""
+    """Whether `path` (T, 3) touches down well at sample `last`. `crossed` is its height at the threshold."""
     if last < TRACK_SPAN_S:
         return False
     end, earlier = path[last], path[last - TRACK_SPAN_S]
@@ -48,13 +51,13 @@ def lands(
 
 @compiled
 def has_landed(start: NDArray, path: NDArray, winds: NDArray, most_speed: float) -> bool:
-    """The same for a whole flight's `path` (T, 3), in `winds` (T, 2), from its first state."""
+    """Whether a whole flight's `path` (T, 3), flown from the state `start` in `winds` (T, 2), `lands`."""
     crossed, airspeed = _approach(start, path, winds)
     return lands(start, path, len(path) - 1, crossed, airspeed, most_speed)
 
 
 def landing_margins(start: NDArray, path: NDArray, winds: NDArray, most_speed: float) -> dict[str, float]:
-    """By how much such a flight kept each limit of `lands`, in km and m/s, if it got so far."""
+    """By how much a flight kept each limit of `lands`, in km and m/s. Empty if it made no touchdown."""
     (crossed, airspeed), (x, y, height) = _approach(start, path, winds), path[-1]
     if height > 0 or math.isnan(crossed):
         return {}
@@ -81,7 +84,7 @@ def wind_margins(start: NDArray, kind: NDArray) -> dict[str, float]:
 
 @inlined
 def _approach(start: NDArray, path: NDArray, winds: NDArray) -> tuple[float, float]:
-    """The height at the last crossing of the threshold, and the airspeed at the end. NaN without one."""
+    """The height at the last crossing of the threshold, and the last airspeed. NaN without a crossing."""
     at = len(path) - 2
     while at >= 0 and path[at, 2] > 0 and (path[at, 0] - start[s.THRESHOLD_X]) * start[s.ALONG] >= 0:
         at -= 1

@@ -16,31 +16,31 @@ from planner.flight.piloted.pilot import MANOEUVRES, MOVE_S, adopt, command
 from planner.flight.primitives import GRAVITY, bank_of
 
 Overrule = Callable[[int, NDArray, NDArray, NDArray], NDArray]
-"""From the second of the move, all states, the rows that still fly and their pilots' commands (rows, 3), to
-the commands that are flown. A command is an airspeed, a bank and a climb."""
+"""It takes the second of the move, all states, the rows that still fly and their pilots' commands (rows, 3).
+It returns the commands to fly. A command is an airspeed, a bank in degrees and a climb."""
 SLOWEST_SHARE = 1.15
-"""Of the stall speed."""
+"""No logic can command less than this share of the stall speed."""
 
 
 def fly_overruled(
     dynamics: PilotedDynamics, states: NDArray, actions: NDArray, drift: NDArray, overrule: Overrule | None
 ) -> Motion:
-    """As `dynamics.fly`. Whatever `overrule` leaves as it is, is flown to the bit as it is without one."""
+    """As `dynamics.fly`. If `overrule` changes no command, the flight is the same to the last bit."""
     (positions, first, counts), outcomes, after = motion = Motion.blank(states, MOVE_S)
     manoeuvres, kinds, rates = MANOEUVRES[actions], dynamics.kinds, np.zeros((len(states), 3))
     for second in range(MOVE_S):
-        _advise(after, outcomes, second, manoeuvres, kinds, dynamics.runway_km, rates)
+        _ask_pilots(after, outcomes, second, manoeuvres, kinds, dynamics.runway_km, rates)
         if overrule and len(rows := np.flatnonzero(outcomes == 0)):
             now, (speed, turn, climb) = after[rows], rates[rows].T
             planned = np.column_stack([speed, bank_of(now[:, s.SPEED], turn * now[:, s.SIDE]), climb])
-            _amend(after, kinds, rows, planned, overrule(second, after, rows, planned), rates)
-        _obey(after, rates, second, kinds, drift, positions, first, counts, outcomes)
+            _overrule_rates(after, kinds, rows, planned, overrule(second, after, rows, planned), rates)
+        _fly_rates(after, rates, second, kinds, drift, positions, first, counts, outcomes)
     after[:, s.X : s.HEIGHT + 1] = states[:, s.X : s.HEIGHT + 1]  # the world takes them along the stretch
     return motion
 
 
 @compiled
-def _advise(
+def _ask_pilots(
     states: NDArray,
     outcomes: NDArray,
     second: int,
@@ -49,7 +49,7 @@ def _advise(
     runway_km: float,
     rates: NDArray,
 ) -> None:
-    """Fill in the `rates` (batch, 3) that each pilot wants, as `aircraft.follow` takes them."""
+    """Fill in the `rates` (batch, 3) that each pilot wants: an airspeed, a rate of turn and a climb."""
     for row in range(len(states)):
         state, kind = states[row], kinds[int(states[row, c.TYPE])]
         if second == 0:
@@ -61,7 +61,7 @@ def _advise(
 
 
 @compiled
-def _amend(
+def _overrule_rates(
     states: NDArray, kinds: NDArray, rows: NDArray, planned: NDArray, wanted: NDArray, rates: NDArray
 ) -> None:
     """Put each part of a command that is not the `planned` one into `rates`, within the aircraft's limits."""
@@ -70,15 +70,15 @@ def _amend(
         if speed != planned[index, 0]:
             rates[row, 0] = within(speed, SLOWEST_SHARE * kind[t.STALL], kind[t.TOP])
         if bank != planned[index, 1]:
-            pull = GRAVITY * np.tan(np.radians(within(bank, -STEEPEST_BANK, STEEPEST_BANK)))
+            sideways = GRAVITY * np.tan(np.radians(within(bank, -STEEPEST_BANK, STEEPEST_BANK)))
             most = steepest_turn(state[s.SPEED])
-            rates[row, 1] = within(np.degrees(pull / state[s.SPEED]), -most, most) * state[s.SIDE]
+            rates[row, 1] = within(np.degrees(sideways / state[s.SPEED]), -most, most) * state[s.SIDE]
         if climb != planned[index, 2]:
             rates[row, 2] = within(climb, -STEEPEST_DESCENT, max(kind[t.CLIMB_RATE], state[c.FIRST_CLIMB]))
 
 
 @compiled
-def _obey(
+def _fly_rates(
     states: NDArray,
     rates: NDArray,
     second: int,

@@ -23,8 +23,8 @@ from planner.flight.piloted.profile import height_at, own_profile
 from planner.flight.piloted.steering import (
     RESPONSE_S,
     OverGround,
+    downwind_entry,
     downwind_line,
-    entry,
     joining_turn,
     over_ground,
     own_turn,
@@ -34,6 +34,8 @@ from planner.flight.piloted.styles import Restyle, restyle
 
 
 class Steer(IntEnum):
+    """Here and in `Pitch` and `Power`, `OWN` leaves that part of the flying to the pilot."""
+
     OWN = 0
     STRAIGHT = 1
     IN = 2
@@ -66,13 +68,15 @@ MANOEUVRES = np.array(
     + [(0, 0, 0, change) for change in Restyle if change]
 )
 """(A, 4): the `Steer`, `Pitch`, `Power` and `Restyle` of each action. The first leaves all to the pilot."""
+STEER, PITCH, POWER, RESTYLE = range(4)
 MOVE_S = 10
-"""For which each is flown."""
+"""The seconds for which a manoeuvre is flown."""
 STOP = -1
 """In place of an action, it ends a script early."""
 TURNS = (0.0, 0.0, 2.0, -2.0, 5.0, -5.0, 0.0, 0.0, 0.0)
 """Degrees a second, for each `Steer` that holds a turn."""
 DESCENT = 3.5
+"""The m/s of `Pitch.DESCEND`."""
 GUST_ALLOWANCE = 3.0
 """m/s kept in hand from the limits on the speed over the ground."""
 DECISION_KM = 0.06
@@ -80,7 +84,7 @@ DECISION_KM = 0.06
 ON_THE_LEG_KM, TOO_HIGH_KM = 0.3, 0.1
 """A base or a straight-in is joined this near its line, and within this of the pilot's own height there."""
 SPARE_S = 90
-"""Left over after a go-around's circuit, for giving way."""
+"""The time for giving way that a go-around's circuit must leave over."""
 
 
 def name_of(manoeuvre: NDArray) -> str:
@@ -92,15 +96,15 @@ def name_of(manoeuvre: NDArray) -> str:
 @inlined
 def adopt(state: NDArray, manoeuvre: NDArray, kind: NDArray) -> None:
     """Do what a manoeuvre does once, as it begins."""
-    steer, leg = manoeuvre[0], state[c.LEG]
+    steer, leg = manoeuvre[STEER], state[c.LEG]
     crossed = state[c.JOINS_BY] == Entry.CROSSING.value and over_ground(state).v < -FAR_SIDE_KM
     # An entry is flown once. One who gives it up, or comes round again, joins the downwind.
     if leg != Leg.JOIN.value or crossed or steer == Steer.GO_AROUND.value:
         state[c.JOINS_BY] = Entry.DOWNWIND.value
-    if steer or manoeuvre[1] or manoeuvre[2] or manoeuvre[3]:
+    if steer or manoeuvre[PITCH] or manoeuvre[POWER] or manoeuvre[RESTYLE]:
         state[c.SCOUTED_UNTIL] = 0  # the route was that of a pilot who is left alone
-    if manoeuvre[3]:
-        restyle(state, manoeuvre[3], kind)
+    if manoeuvre[RESTYLE]:
+        restyle(state, manoeuvre[RESTYLE], kind)
     elif steer == Steer.LAND_LONG.value:
         state[c.AIM] = 0.8 * HIGHEST_CROSSING_KM
     elif steer == Steer.GO_AROUND.value and leg >= Leg.DOWNWIND.value:
@@ -125,12 +129,14 @@ def command(
 def command_on_leg(
     state: NDArray, at: OverGround, manoeuvre: NDArray, kind: NDArray, runway_km: float
 ) -> tuple[float, float, float]:
-    """The same, without moving on to another leg."""
-    steer, pitch, power = manoeuvre[0], manoeuvre[1], manoeuvre[2]
+    """As `command`, but the pilot stays on the present leg."""
+    steer, pitch, power = manoeuvre[STEER], manoeuvre[PITCH], manoeuvre[POWER]
     turn = TURNS[steer] if _holds_turn(manoeuvre) else own_turn(state, at, runway_km)
     speed, climb = own_profile(state, at, kind, runway_km)
-    if pitch:
-        climb = (0.0, max(kind[t.CLIMB_RATE], state[c.FIRST_CLIMB]), -DESCENT)[pitch - 1]
+    if pitch == Pitch.CLIMB.value:
+        climb = max(kind[t.CLIMB_RATE], state[c.FIRST_CLIMB])
+    elif pitch:
+        climb = 0.0 if pitch == Pitch.LEVEL.value else -DESCENT
     if power:
         speed = min(speed, 0.95 * kind[t.APPROACH]) if power == Power.SLOW.value else kind[t.TOP]
 
@@ -144,18 +150,19 @@ def command_on_leg(
 
 @inlined
 def _holds_turn(manoeuvre: NDArray) -> bool:
-    return Steer.STRAIGHT.value <= manoeuvre[0] <= Steer.HARD_OUT.value
+    return Steer.STRAIGHT.value <= manoeuvre[STEER] <= Steer.HARD_OUT.value
 
 
 @inlined
 def leg_now(state: NDArray, at: OverGround, manoeuvre: NDArray, runway_km: float) -> float:
+    """The `Leg` to fly now: the next if it is time to turn, or an earlier one if this one is spoilt."""
     leg, height = state[c.LEG], state[s.HEIGHT]
-    off_downwind, joins_at = abs(at.v - downwind_line(state, at.u)), entry(state, runway_km)
+    off_downwind, joins_at = abs(at.v - downwind_line(state, at.u)), downwind_entry(state, runway_km)
     if leg == Leg.UPWIND.value:
         turns_at = runway_km + (state[c.CROSSWIND_AT] if state[s.ARRIVING] else state[c.TURNS_AT])
         if (at.u >= turns_at or abs(at.v) > 1) and height > 1.05 * FIRST_CLIMB_KM:
             return Leg.DOWNWIND.value if state[s.ARRIVING] else Leg.OUTBOUND.value
-    elif leg == Leg.JOIN.value and state[c.JOINS_BY]:
+    elif leg == Leg.JOIN.value and state[c.JOINS_BY] != Entry.DOWNWIND.value:
         if _is_established(state, at):
             return Leg.APPROACH.value
     elif leg == Leg.JOIN.value:
@@ -165,19 +172,19 @@ def leg_now(state: NDArray, at: OverGround, manoeuvre: NDArray, runway_km: float
         if at.u > joins_at - 0.2 and at.along < 0 and near_enough and low_enough:
             return Leg.DOWNWIND.value
     elif leg == Leg.DOWNWIND.value:
-        if off_downwind > state[c.OFFSET] + 1 or (at.u < joins_at and (at.along > 0.5 or off_downwind > 1.2)):
+        has_strayed = at.u < joins_at and (at.along > 0.5 or off_downwind > 1.2)
+        if has_strayed or off_downwind > state[c.OFFSET] + 1:
             return Leg.JOIN.value
-        if (
-            not _holds_turn(manoeuvre)
-            and at.u - at.speed * RESPONSE_S / 2 - radius(at, state[c.BASE_TURN]) <= -state[c.BASE]
-        ):
+        u_after_turn = at.u - at.speed * RESPONSE_S / 2 - radius(at, state[c.BASE_TURN])
+        if not _holds_turn(manoeuvre) and u_after_turn <= -state[c.BASE]:
             return Leg.APPROACH.value
     elif leg == Leg.APPROACH.value and state[c.GOES_AROUND] and _goes_around_now(state, at, runway_km):
         state[c.GOES_AROUND] = 0
         return Leg.UPWIND.value
-    elif leg == Leg.APPROACH.value and at.u > -0.1:
-        if abs(at.v) > 0.6 or at.along < 0.5:
+    elif leg == Leg.APPROACH.value and at.u > -0.1:  # at the threshold or past it
+        if abs(at.v) > 0.6 or at.along < 0.5:  # not on the final: join again, unless still turning onto base
             return leg if at.along < 0 and at.u < joins_at else Leg.JOIN.value
+        # One who is too far along, aside or high to land goes around.
         if at.u > TOUCHDOWN_ZONE_KM or abs(at.v) > 0.04 or height > 2 * HIGHEST_CROSSING_KM:
             return Leg.UPWIND.value
     return leg
@@ -196,7 +203,7 @@ def _is_established(state: NDArray, at: OverGround) -> bool:
 
 @inlined
 def _goes_around_now(state: NDArray, at: OverGround, runway_km: float) -> bool:
-    """For one who means to. They land after all if their flight has no time left for another circuit."""
+    """Whether a pilot who means to go around does so now. Without time for another circuit, they land."""
     circuit_km = 2 * (runway_km + state[c.CROSSWIND_AT] + state[c.OFFSET] + state[c.BASE])
     seconds = state[s.ELAPSED] + 1000 * circuit_km / state[c.BASE_SPEED] + SPARE_S
     return state[s.HEIGHT] < DECISION_KM and at.along > 0.9 and seconds < s.LONGEST_FLIGHT_S

@@ -18,16 +18,18 @@ SETTLING_S, EASING_S = 4.0, 6.0
 LET_DOWN = 0.05
 """The slope on which an arrival comes down to the pattern."""
 SLOWING_DOWN_KM = 4.0
-"""Before the point abeam the threshold."""
+"""An arrival slows down over this distance, which ends abeam the threshold."""
 ABOVE_FLOOR_KM = 0.105
+"""A pilot stays this high until lined up, which is just above the floor that the rules set."""
 FLARE_S, TOUCHDOWN_SINK = 3.0, 0.6
+"""The time constant of the flare, and the m/s of sink that are left at the ground."""
 CORNER = 2 - math.pi / 2
 """The radii by which a turn through a right angle is shorter than its corner."""
 
 
 @inlined
 def own_profile(state: NDArray, at: OverGround, kind: NDArray, runway_km: float) -> tuple[float, float]:
-    """Airspeed and climb, in m/s."""
+    """The airspeed and the climb that the pilot wants if left alone."""
     leg, height = state[c.LEG], state[s.HEIGHT]
     low = height < FIRST_CLIMB_KM
     climb_speed = state[c.FIRST_SPEED] if low else state[c.LATER_SPEED]
@@ -39,19 +41,18 @@ def own_profile(state: NDArray, at: OverGround, kind: NDArray, runway_km: float)
         cruising = climb < 1 and not state[s.ARRIVING]
         return _eased(state, max(climb_speed, state[c.INBOUND_SPEED]) if cruising else climb_speed), climb
 
+    # An arrival aims at the height and the speed that its style has a few seconds further on.
     left = distance_to_go(state, at, runway_km)
     wanted = height_at(state, left - at.speed * SETTLING_S)
     if leg != Leg.APPROACH.value:
         to_entry = left - _left_on_joining(state, runway_km)
         wanted = within(height, wanted, wanted + LET_DOWN * max(to_entry - 1, 0.0))
-    if not (leg == Leg.APPROACH.value and abs(at.v) < 0.5 and at.along > 0.6 and at.u > -2.9):
+    lined_up = leg == Leg.APPROACH.value and abs(at.v) < 0.5 and at.along > 0.6 and at.u > -2.9
+    if not lined_up:
         wanted = max(wanted, ABOVE_FLOOR_KM)
     climb = min(1000 * (wanted - height) / SETTLING_S, best_climb)
-    if (
-        at.u < 0
-        and height > ABOVE_FLOOR_KM
-        and (leg == Leg.APPROACH.value or (leg == Leg.DOWNWIND.value and at.along < 0))
-    ):
+    in_pattern = leg == Leg.APPROACH.value or (leg == Leg.DOWNWIND.value and at.along < 0)
+    if in_pattern and at.u < 0 and height > ABOVE_FLOOR_KM:
         climb = min(climb, 0.0)  # a longer pattern is flown flatter, and not climbed back up
     speed = _speed_at(state, kind, left - at.speed * EASING_S)
     # A steep approach is rounded out sooner, so that half of the rate at which the aircraft pitches will do.
@@ -63,6 +64,7 @@ def own_profile(state: NDArray, at: OverGround, kind: NDArray, runway_km: float)
 
 @inlined
 def _eased(state: NDArray, speed: float) -> float:
+    """The airspeed to command for one second, on the way to `speed`."""
     return state[s.SPEED] + (speed - state[s.SPEED]) / EASING_S
 
 
@@ -74,13 +76,14 @@ def distance_to_go(state: NDArray, at: OverGround, runway_km: float) -> float:
         back = max(-at.along, 0.0)  # the sine of what is left of the turn onto the base
         u, aside = at.u - turn * (1 - math.sqrt(max(1 - back * back, 0.0))), max(abs(at.v) - turn * back, 0.0)
         across = aside - CORNER * turn if aside > turn else (1 - CORNER) * aside * math.sqrt(aside / turn)
-        return turn * math.asin(min(back, 1.0)) + across - u
+        return turn * math.asin(min(back, 1.0)) + across - u  # the rest of the turn, the base, and the final
     u, joining = at.u, abs(at.v - downwind_line(state, at.u))
     if state[c.LEG] == Leg.JOIN.value:
         u, v, _, _ = joining_point(state, runway_km)
         if state[c.JOINS_BY] >= Entry.BASE.value:
             return math.sqrt((at.u - u) ** 2 + (at.v - v) ** 2) + _left_on_joining(state, runway_km)
         joining = math.sqrt((at.u - u) ** 2 + joining**2)
+    # The way to the downwind, along it to abeam the threshold, and on from there. Overshooting the base adds.
     return joining + max(u, turn - state[c.BASE]) + _abeam(state) + max(turn - state[c.BASE] - u, 0.0)
 
 
@@ -101,16 +104,19 @@ def _abeam(state: NDArray) -> float:
 
 @inlined
 def _mid_base(state: NDArray) -> float:
+    """The distance to go from the middle of the base."""
     return state[c.BASE] + state[c.OFFSET] / 2 - _corner(state)
 
 
 @inlined
 def _corner(state: NDArray) -> float:
+    """The distance that is saved by rounding one corner of the pattern."""
     return CORNER * state[c.BASE_SPEED] / 1000 / math.radians(state[c.BASE_TURN])
 
 
 @inlined
 def height_at(state: NDArray, left: float) -> float:
+    """The height that the pilot's style has with `left` km to go. Past the threshold, `left` is negative."""
     final, base = state[c.BASE] / 2, _mid_base(state)
     if left < 0:
         return state[c.AIM] + left * max((state[c.FINAL_HEIGHT] - state[c.AIM]) / final, 0.08)
@@ -138,4 +144,5 @@ def _speed_at(state: NDArray, kind: NDArray, left: float) -> float:
 
 @inlined
 def _between(place: float, first: float, last: float, at_first: float, at_last: float) -> float:
+    """Linear interpolation, which stays level beyond both ends."""
     return at_first + (at_last - at_first) * within((place - first) / (last - first), 0.0, 1.0)

@@ -23,13 +23,13 @@ def send_scouts(states: NDArray, scouts: NDArray, scripts: NDArray) -> None:
     """Set copies of `states` where their `scouts` begin, and end `scripts` (batch, MOVES) where they stop."""
     for row in range(len(states)):
         state = states[row]
-        if not state[s.SEAT]:
+        if not state[s.SEAT]:  # it sees no other aircraft, so it needs no route
             scripts[row, 0] = STOP
         elif _kept_to_route(state):
             for index, column in enumerate(c.SCOUTED):
                 scouts[row, column] = state[c.SCOUT + index]
             scouts[row, s.ELAPSED] = state[c.SCOUTED_UNTIL]
-            has_ended = np.isnan(state[c.SCOUT - 1])
+            has_ended = np.isnan(state[c.SCOUT - 1])  # the route's last point
             scripts[row, 0 if has_ended else 1] = STOP
 
 
@@ -43,7 +43,7 @@ def note_routes(
         if not state[s.SEAT]:
             continue
         route, last = state[c.ROUTE : c.SCOUT], first[row] + counts[row] - 1
-        known = len(route) - _A_MOVE if _kept_to_route(state) else 0
+        known = len(route) - _A_MOVE if _kept_to_route(state) else 0  # the columns that only move up
         for column in range(known):
             route[column] = route[column + _A_MOVE]
         for point in range(ROUTE_POINTS - known // 3):
@@ -59,6 +59,7 @@ def note_routes(
 
 @inlined
 def _kept_to_route(state: NDArray) -> bool:
+    """Whether the route is one move old, and the flight is just where it said."""
     there = state[c.ROUTE + _A_MOVE - 3 :]
     on_time = state[c.SCOUTED_UNTIL] == state[s.ELAPSED] + ROUTE_S - MOVE_S
     return on_time and there[0] == state[s.X] and there[1] == state[s.Y] and there[2] == state[s.HEIGHT]

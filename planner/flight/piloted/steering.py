@@ -1,5 +1,8 @@
 """Where a pilot steers: along lines and round circles, in the frame of the runway in use.
 
+That frame's `u` is the km past the threshold, in the direction of landing. Its `v` is the km from the
+centreline toward the pattern. So the final has u < 0 and flies toward +u, and the downwind flies toward -u.
+
 Each leg is a field of wanted directions over the ground. The pilot reads it a little ahead, to make up
 for the time that a turn takes to build, and so rolls out on a line without weaving.
 """
@@ -21,7 +24,7 @@ from planner.flight.piloted.columns import Leg
 RESPONSE_S = 2.5
 """The time constant in which an error of track is steered out."""
 EASING = math.radians(12)
-"""About the last part of a turn onto a line that is flown ever more gently."""
+"""A turn onto a line is flown ever more gently through about this last angle."""
 JOINING_TURN = 3.0
 """The standard rate, in degrees a second."""
 LINED_UP_KM = 0.4
@@ -36,13 +39,13 @@ _COS_EASING, _SIN_EASING = math.cos(EASING), math.sin(EASING)
 
 
 class OverGround(NamedTuple):
-    """An aircraft over the ground."""
+    """An aircraft's place and motion over the ground, in the runway's frame."""
 
     u: float
     v: float
     along: float
     across: float
-    """With `along`, the unit vector of its track."""
+    """`along` and `across` are the unit vector of its track. It is (1, 0) on final, and (0, -1) on base."""
     speed: float
     """In km a second."""
 
@@ -59,6 +62,7 @@ def over_ground(state: NDArray) -> OverGround:
 
 @inlined
 def radius(at: OverGround, turn: float) -> float:
+    """The radius of a `turn` of so many degrees a second."""
     return at.speed / math.radians(turn)
 
 
@@ -68,10 +72,10 @@ def joining_turn(state: NDArray) -> float:
 
 
 @inlined
-def entry(state: NDArray, runway_km: float) -> float:
+def downwind_entry(state: NDArray, runway_km: float) -> float:
     """The `u` at which an arrival joins the downwind: midfield, or earlier if the leg needs the time.
 
-    One who crosses the field makes do with less of it, and so keeps away from the climb-out.
+    One who crosses the field makes do with a shorter downwind, and so keeps away from the climb-out.
     """
     seconds = 15 if state[s.ENTRY] == Entry.CROSSING.value else 28
     return max(runway_km / 2, seconds / 1000 * state[c.ABEAM_SPEED])
@@ -79,6 +83,7 @@ def entry(state: NDArray, runway_km: float) -> float:
 
 @inlined
 def downwind_line(state: NDArray, u: float) -> float:
+    """The `v` of the pilot's downwind at this `u`."""
     return within(state[c.OFFSET] - state[c.SPLAY] * within(u, -2.0, 2.0), 0.7, 2.45)
 
 
@@ -89,13 +94,13 @@ def joining_point(state: NDArray, runway_km: float) -> tuple[float, float, float
         return -STRAIGHT_IN_KM, 0.0, 1.0, 0.0
     if state[c.JOINS_BY] == Entry.BASE.value:
         return -float(state[c.BASE]), float(state[c.OFFSET]), 0.0, -1.0
-    u = entry(state, runway_km)
+    u = downwind_entry(state, runway_km)
     return u, downwind_line(state, u), -1.0, 0.0
 
 
 @inlined
 def own_turn(state: NDArray, at: OverGround, runway_km: float) -> float:
-    """In degrees a second toward the pattern side."""
+    """The turn that the pilot wants if left alone, in degrees a second toward the pattern side."""
     leg, ahead = state[c.LEG], at.speed * RESPONSE_S
     u, v, most = at.u + ahead * at.along, at.v + ahead * at.across, steepest_turn(state[s.SPEED])
     if leg == Leg.JOIN.value:
@@ -107,11 +112,11 @@ def own_turn(state: NDArray, at: OverGround, runway_km: float) -> float:
     elif leg == Leg.DOWNWIND.value:
         along, across, turning_in = _to_line(downwind_line(state, u) - v, radius(at, state[c.BASE_TURN]), 0.0)
         along, most = -along, most if turning_in else min(most, state[c.BASE_TURN])
-    else:
-        line = state[c.SLANT] * within(-u - LINED_UP_KM, 0.0, 2.0) * (leg == Leg.APPROACH.value)
+    else:  # the upwind and the approach both follow the runway's line
+        line = state[c.SLANT] * within(-u - LINED_UP_KM, 0.0, 2.0) if leg == Leg.APPROACH.value else 0.0
         along, across, turning_in = _to_line(line - v, radius(at, state[c.FINAL_TURN]), state[c.SKEW])
         most = most if turning_in else min(most, state[c.BASE_TURN])
-    # Any wider error asks for more than the quickest turn.
+    # The angle from the track to the wanted direction. `narrow_angle` caps it only beyond the quickest turn.
     error = narrow_angle(at.along * across - at.across * along, at.along * along + at.across * across)
     return within(math.degrees(error) / RESPONSE_S, -most, most)
 
@@ -147,7 +152,10 @@ def _to_join(state: NDArray, u: float, v: float, turn_radius: float, runway_km: 
 def _to_circle(
     state: NDArray, u: float, v: float, turn_radius: float, runway_km: float
 ) -> tuple[float, float]:
-    """The direction onto, and then round, the circle on our side of the first leg that touches it."""
+    """The direction onto, and then round, a circle that touches the first leg at the joining point.
+
+    Of the two such circles, it takes the one on the aircraft's side. The direction is not a unit vector.
+    """
     at_u, at_v, along, across = joining_point(state, runway_km)
     left = 1.0 if along * (v - at_v) > across * (u - at_u) else -1.0
     to_u, to_v = at_u - left * turn_radius * across - u, at_v + left * turn_radius * along - v
@@ -167,6 +175,7 @@ def exit_ahead(state: NDArray) -> float:
 
 @inlined
 def _to_exit(state: NDArray, u: float, v: float) -> tuple[float, float]:
+    """The direction to the point at which a departure leaves. It is not a unit vector."""
     aside = math.radians(state[c.EXIT])
     x, y = state[s.GOAL_X] - aside * state[s.GOAL_Y], state[s.GOAL_Y] + aside * state[s.GOAL_X]
     exit_u = (EXIT_KM * x - state[s.THRESHOLD_X]) * state[s.ALONG]

@@ -25,7 +25,7 @@ from planner.flight.piloted.steering import over_ground
 SCORES = np.linspace(-2.2, 2.2, 23)
 """Standard scores at which each trait is kept. Further out lie mostly faults of the recording."""
 FEWEST_FLIGHTS = 20
-"""That it takes to learn a trait."""
+"""A trait is learned only from at least this many flights."""
 _SHARES = np.array([NormalDist().cdf(score) for score in SCORES])
 
 
@@ -34,15 +34,14 @@ class Styles:
     """The joint spread of the traits, as a Gaussian copula. The pilots are taken to fly the default type."""
 
     values: NDArray
-    """(traits, SCORES)"""
+    """(traits, scores): each trait's value at each of the `SCORES`."""
     mixing: NDArray
     """(traits, traits): turns independent standard scores into correlated ones."""
 
     def __post_init__(self) -> None:
         shapes = (len(c.TRAITS), len(SCORES)), (len(c.TRAITS), len(c.TRAITS))
-        if (self.values.shape, self.mixing.shape) != shapes or not np.isfinite(
-            self.values.sum() + self.mixing.sum()
-        ):
+        is_finite = np.isfinite(self.values.sum() + self.mixing.sum())
+        if (self.values.shape, self.mixing.shape) != shapes or not is_finite:
             raise ValueError("the pilots' styles have the wrong shape, or are not finite")
 
     def of(self, scores: NDArray) -> NDArray:
@@ -59,7 +58,7 @@ class Styles:
 
 
 def fit_styles(traits: pd.DataFrame) -> Styles:
-    """From a row for each flight, with NaN for what it does not show. Each trait needs some value."""
+    """`traits` has a row for each flight, with NaN for what that did not show. No column may be all NaN."""
     traits = traits[list(c.TRAITS)]
     shares = (traits.rank() - 0.5) / traits.count()
     scores = shares.map(NormalDist().inv_cdf, na_action="ignore")
@@ -91,8 +90,8 @@ LIMITS = {
     **dict.fromkeys((c.BASE_TURN, c.FINAL_TURN, c.OUTBOUND_TURN), (1.5, 8.0)),
 }
 FINAL_S = 20
-"""Left for the final, with its rolling out."""
-FLATTEST_FINAL = 0.035
+"""The least time that a style leaves for the final, with the rolling out onto it."""
+FLATTEST_FINAL = 0.035  # a slope: 2 degrees
 _SPEEDS = [*range(c.INBOUND_SPEED, c.SHORT_SPEED + 1), c.FIRST_SPEED, c.LATER_SPEED]
 _CLIMBS = [c.FIRST_CLIMB, c.LATER_CLIMB]
 _DISTANCES = [c.OFFSET, c.BASE, c.CROSSWIND_AT, c.TURNS_AT]
@@ -136,7 +135,7 @@ def _scale_to_type(style: NDArray, kind: NDArray) -> None:
 
 
 def _leave_room(style: NDArray, kind: NDArray) -> None:
-    """For slowing down, for two turns, and for the final."""
+    """Enlarge the pattern, or fly it slower, until there is room to slow down, turn twice and fly a final."""
     style[c.SHORT_SPEED] = np.minimum(style[c.SHORT_SPEED], kind[t.TOUCHDOWN] + 6 * SLOWING)
     style[c.FINAL_SPEED] = np.minimum(style[c.FINAL_SPEED], style[c.SHORT_SPEED] + 10 * SLOWING)
     radius = style[c.BASE_SPEED] / 1000 / np.radians(list(map(steepest_turn, style[c.BASE_SPEED])))
@@ -151,6 +150,7 @@ def _leave_room(style: NDArray, kind: NDArray) -> None:
 
 
 def _limit_descents(style: NDArray) -> None:
+    """Keep the slopes of the final and the base within what the aircraft can descend at their speeds."""
     steepest, half_final = 0.85 * STEEPEST_DESCENT / style[c.FINAL_SPEED], style[c.BASE] / 2
     drop = (style[c.FINAL_HEIGHT] - style[c.AIM]).clip(FLATTEST_FINAL * half_final, steepest * half_final)
     style[c.FINAL_HEIGHT] = style[c.AIM] + drop
@@ -202,16 +202,16 @@ _CHANGES: dict[Restyle, dict[int, float]] = {
 _FACTORS = np.array(
     [[_CHANGES.get(each, {}).get(column, 1.0) for column in range(c.LEG, 0)] for each in Restyle]
 )
-"""(restyles, columns)"""
+"""(restyles, columns): the factor by which each `Restyle` multiplies each of the state's last columns."""
 _FURTHEST = {c.OFFSET: (0.6, 2.6), c.BASE: (0.8, 6.0), **dict.fromkeys(_TURNS, (1.0, 8.0))}
 _RANGES = np.array([_FURTHEST.get(column, (-np.inf, np.inf)) for column in range(c.LEG, 0)])
 SLOWEST_SHARE = 0.9
-"""Of the approach speed."""
+"""No restyle takes a speed below this share of the approach speed."""
 
 
 @inlined
 def restyle(state: NDArray, change: int, kind: NDArray) -> None:
-    """No change is too much for the aircraft. Whether it still flies the pattern is for the rules to say."""
+    """Apply a `Restyle`, within the aircraft's limits. The rules judge whether it still flies the pattern."""
     for column in range(c.LEG, 0):
         if _FACTORS[change, column] == 1:
             continue
@@ -241,7 +241,7 @@ def infer_styles(states: NDArray, kinds: NDArray, runway_km: float) -> None:
                 state[c.LEVEL_HEIGHT], state[c.INBOUND_SPEED] = height, state[s.SPEED]
             continue
         if leg == Leg.DOWNWIND.value and at.along < -0.85:
-            if at.along < -0.96 or at.u < 0:
+            if at.along < -0.96 or at.u < 0:  # it has finished joining, so its distance is its own choice
                 state[c.OFFSET] = at.v + state[c.SPLAY] * within(at.u, -2.0, 2.0)
             if abs(climb) < 1:
                 state[c.ABEAM_HEIGHT] = max(height, state[c.BASE_HEIGHT])
@@ -250,10 +250,13 @@ def infer_styles(states: NDArray, kinds: NDArray, runway_km: float) -> None:
 
 @inlined
 def _match_speeds(state: NDArray, eased: float) -> None:
-    """One that is faster than the typical pilot stays as much faster. A slower one stays slow on the way in,
-    or round the pattern, whichever it is on."""
+    """Fit the style's speeds to the aircraft's. `eased` is what the typical pilot would command here.
+
+    A faster aircraft stays as much faster. A slower one stays slow on the way in, or round the pattern.
+    """
     speed = state[s.SPEED]
-    pace = within(speed / (speed + EASING_S * (eased - speed)), 1.0, 1.6)
+    typical = speed + EASING_S * (eased - speed)
+    pace = within(speed / typical, 1.0, 1.6)
     for column in range(c.INBOUND_SPEED, c.SHORT_SPEED + 1):
         state[column] *= pace
         if state[c.LEG] != Leg.JOIN.value or column == c.INBOUND_SPEED:

@@ -42,7 +42,7 @@ _LIMITS = {
 _USUAL = {"crosswind_kt": 15, "tailwind_kt": 10, "engines": 1}
 """The figures that a file may leave out."""
 _UNITS = {"kt": KNOT, "fpm": FOOT_A_MINUTE, "ft": FOOT_KM, "engines": 1}
-_RISING = (
+_RISING = (  # in each of these, no figure may be above the next
     ("stall_kt", "lift_off_kt", "climb_kt", "top_kt"),
     ("stall_kt", "approach_kt", "touchdown_kt"),
     ("approach_kt", "cruise_kt", "top_kt"),
@@ -80,7 +80,7 @@ class AircraftType:
     runway_km: float
     crosswind: float = _USUAL["crosswind_kt"] * KNOT
     tailwind: float = _USUAL["tailwind_kt"] * KNOT
-    """With `crosswind`, the most steady wind in which it may land."""
+    """`crosswind` and `tailwind` are the most steady wind in which it may land."""
     engines: float = _USUAL["engines"]
 
     def at(self, airport: Airport) -> AircraftType:
@@ -101,7 +101,7 @@ class AircraftType:
 
     @property
     def row(self) -> NDArray:
-        """For compiled code."""
+        """The figures as an array for compiled code, which calls it `kind`. `STALL` and the rest index it."""
         return np.array(astuple(self)[1:])
 
     def check_fits(self, airport: Airport) -> None:
@@ -133,7 +133,7 @@ class TypeChoice:
         )
 
     def knowing(self, others: Sequence[AircraftType]) -> TypeChoice:
-        """With more types, which only a scenario can name."""
+        """This choice with more types. They are never drawn, so only a scenario that names one flies it."""
         more = tuple(each for each in others if each not in self.types)
         for each in more:
             if each.name in self.names:
