@@ -13,10 +13,10 @@ from planner.search.settings import SearchSettings
 from planner.search.snapshot import Snapshot, Watch
 from planner.search.world import Evaluate, World
 
-LONGEST_DETOUR = 8
+LONGEST_DETOUR = 8  # moves
 
 Foresight = Callable[[Turn], tuple[World, Evaluate]]
-"""A turn to the world that its episodes expect, and an evaluator of that world's states.
+"""It takes a turn, and gives the world that its episodes expect and an evaluator of that world's states.
 
 While it returns the same two objects, what an earlier search found is kept.
 """
@@ -46,7 +46,7 @@ def play(
 
 
 class TreeAgent:
-    """`seeds` are by row. Without them nothing is explored."""
+    """An `Agent` that searches at every move. It explores only if it has `seeds`, one for each start."""
 
     def __init__(
         self,
@@ -65,7 +65,8 @@ class TreeAgent:
         world, evaluate = self._foresight(turn)
         if not (self._searcher and self._searcher.searches(world, evaluate)):
             self._searcher = Searcher(world, evaluate, self._settings)
-        rngs, show = self._rngs_of(turn.rows), self._watch and partial(_show, self._watch, turn.rows)
+        rngs = self._rngs_of(turn.rows)
+        show = partial(_show, self._watch, turn.rows) if self._watch else None
         decision = self._searcher.decide(turn.states, rngs, turn.moves, show)
         if rngs and self._settings.detours:
             legal = world.legal(turn.states)
@@ -96,15 +97,14 @@ class _Detours:
     def __init__(self, chance: float) -> None:
         self._chance = chance
         self.held: dict[int, list[int]] = {}
-        """By row: the action, once for each move that is left."""
+        """Each row's detour: its action, repeated for each move that is left."""
 
     def override(
         self, actions: NDArray, rows: NDArray, legal: NDArray, rngs: list[np.random.Generator]
     ) -> None:
         for index, (row, rng) in enumerate(zip(rows.tolist(), rngs, strict=True)):
             if not self.held.get(row) and rng.random() < self._chance:
-                self.held[row] = [int(rng.integers(legal.shape[1]))] * int(
-                    rng.integers(1, LONGEST_DETOUR + 1)
-                )
+                action, moves = int(rng.integers(legal.shape[1])), int(rng.integers(1, LONGEST_DETOUR + 1))
+                self.held[row] = [action] * moves
             if self.held.get(row) and legal[index, action := self.held[row].pop()]:
                 actions[index] = action

@@ -38,7 +38,7 @@ class Episode:
     """(M,): the return that the search expected before each move."""
 
     def after(self, moves: int) -> Self:
-        """What is left of it then."""
+        """The rest of the episode, without its first `moves`."""
         return replace(self, **{each.name: getattr(self, each.name)[moves:] for each in fields(Episode)})
 
 
@@ -65,7 +65,7 @@ class Agent(Protocol):
 
 
 class Environment(Protocol):
-    """What really happens. Unlike a `World`, it may take chance, and its episodes may meet."""
+    """What really happens. Unlike a `World`, it may be random, and its episodes may meet."""
 
     @property
     def starts(self) -> NDArray:
@@ -75,10 +75,10 @@ class Environment(Protocol):
     def max_moves(self) -> int: ...
 
     def legal(self, states: NDArray) -> NDArray | None:
-        """As a `World`'s."""
+        """As `World.legal`."""
 
     def observe(self, playing: Turn) -> Turn:
-        """Those of the episodes under way whose turn it is, with all that has become known to them."""
+        """Of all the episodes that are `playing`, pick those that must decide now, and add what they see."""
 
     def step(self, turn: Turn, actions: NDArray) -> Step: ...
 
@@ -113,7 +113,7 @@ def run_episodes(environment: Environment, agent: Agent, slots: int, fewest: int
         raise ValueError(f"max_moves must be at least 1, not {max_moves}")
     log, slot_of = _Log(slots, max_moves, starts), np.empty(len(starts), int)
     finished: dict[int, Episode] = {}
-    free, playing, begun = list(range(slots)), np.empty(0, int), 0
+    free, playing, begun = list(range(slots)), np.empty(0, int), 0  # slots; rows; how many rows have begun
 
     for wanted in range(len(starts)):
         while wanted not in finished:
@@ -126,7 +126,7 @@ def run_episodes(environment: Environment, agent: Agent, slots: int, fewest: int
             states = log.current(slot_of[playing])
             legal = environment.legal(states)
             ended = playing[:0] if legal is None else playing[~legal.any(axis=1)]
-            if not len(ended):
+            if not len(ended):  # any episode without a legal action must leave before the others decide
                 turn = environment.observe(Turn(playing, states, log.moves[slot_of[playing]]))
                 decision = agent.decide(turn)
                 step = environment.step(turn, decision.actions)

@@ -1,24 +1,24 @@
-"""The records that the trees are made of."""
+"""The records that the trees are made of. Each tree has one head, a row of nodes and a row of edges."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 ROOT = 0
 NONE = -1
-UNRANKED = -2
+UNRANKED = -2  # in a node's `untried`: that action has yet to be looked for
 
 NODE = np.dtype(
     [
         ("first_edge", np.int32),
-        ("children", np.int32),
+        ("children", np.int32),  # how many it has
         ("untried", np.int32),  # the likeliest action that has no child yet
         ("untried_prior", np.float32),
         ("visits", np.int32),
         ("value", np.float32),  # the return expected from here
-        ("reward", np.float32),
+        ("reward", np.float32),  # this, the discount and the prior belong to the action that leads here
         ("discount", np.float32),
         ("parent", np.int32),
-        ("edge", np.int32),  # the one that leads here
+        ("edge", np.int32),  # the parent's edge to this node
         ("prior", np.float32),
         ("estimate", np.float32),  # the evaluator's value
         ("entry", np.int32),  # where the store has its state and its priors
@@ -35,11 +35,12 @@ EDGE = np.dtype(
         ("action", np.int32),
     ]
 )
-EDGES_A_NODE = 4  # edges that outgrow their room move to one twice as large, which wastes less than this
+# A node's edges move to twice the room when they outgrow it. Even with the gaps, this many a node will do.
+EDGES_A_NODE = 4
 
 HEAD = np.dtype(
     [
-        ("nodes", np.int32),
+        ("nodes", np.int32),  # how many nodes and edges are in use
         ("edges", np.int32),
         ("lowest", np.float32),  # of every Q so far
         ("highest", np.float32),
@@ -49,10 +50,12 @@ HEAD = np.dtype(
 
 # The rows of a table of requests (3, batch). Each asks for a step from the state in an entry of the store.
 ROW, ENTRY, ACTION = range(3)
+# The rows of the table of answers (3, batch): the step's reward and discount, and the new state's value.
+REWARD, DISCOUNT, VALUE = range(3)
 
 
 def plant(values: NDArray, simulations: int) -> tuple[NDArray, NDArray, NDArray]:
-    """The heads, nodes and edges of a tree for each root's value (batch,). A head counts what is in use."""
+    """The heads, nodes and edges of new trees, whose roots have these `values` (batch,)."""
     batch = len(values)
     heads, nodes = np.zeros(batch, HEAD), np.empty((batch, simulations + 1), NODE)
     heads["nodes"], heads["earlier"], heads["lowest"], heads["highest"] = 1, NONE, values, values

@@ -1,4 +1,4 @@
-"""Priors. The compiled loops over one node's (A,) are written so that they become vector instructions.
+"""Turn a node's logits (A,) into priors, and rank them, in loops that compile to vector instructions.
 
 An illegal action's prior is NONE, and logits that give no distribution leave priors that are NaN.
 """
@@ -12,9 +12,10 @@ from models.compiled import inlined
 from planner.search.nodes import NONE
 
 _LEAST_EXPONENT = np.float32(-87)  # below it, a float32 is denormal
+# ln 2 in two parts, of which the first has so few bits that its multiples are exact.
 _LN2_HIGH, _LN2_LOW = np.float32(0.693359375), np.float32(math.log(2) - 0.693359375)
 _TAYLOR = tuple(np.float32(1 / math.factorial(power)) for power in range(7, -1, -1))
-_SIGNLESS, _LAST_ACTION = 2**31 - 1, 2**32 - 1
+_SIGNLESS, _LAST_ACTION = 2**31 - 1, 2**32 - 1  # masks: a float32 without its sign; the low half of a rank
 
 
 def softmax(logits: NDArray) -> NDArray:
@@ -46,7 +47,8 @@ def likeliest_after(priors: NDArray, last: int) -> int:
     """The legal action that follows `last` in order of prior, or NONE. After NONE comes the first."""
     if np.isnan(priors[0]):
         raise FloatingPointError("the evaluator returned logits that are not finite")
-    bound, best = 2**63 - 1 if last == NONE else _rank(priors[last], last), -1
+    bound = 2**63 - 1 if last == NONE else _rank(priors[last], last)
+    best = -1
     for action in range(len(priors)):
         rank = _rank(priors[action], action)
         best = max(best, rank if rank < bound else -1)
@@ -55,7 +57,7 @@ def likeliest_after(priors: NDArray, last: int) -> int:
 
 @inlined
 def _rank(prior: float, action: int) -> np.int64:
-    """Orders actions by prior, and equals by their number. Negative for an illegal one."""
+    """An integer that is higher for a higher prior, or else for an earlier action. Negative if illegal."""
     return (np.int64(np.float32(prior).view(np.int32)) << 32) | (_LAST_ACTION - action)
 
 
@@ -75,7 +77,7 @@ def _sum_of_legal(weights: NDArray) -> np.float32:
 
 @inlined(fastmath={"contract"})
 def _exp(x: float) -> np.float32:
-    """For x <= 0, to the last bit or two. The C library's takes one number at a time."""
+    """exp(x) for x <= 0, as 2**twos * exp(rest), to a bit or two. The C library's is not vectorised."""
     bounded = x if x > _LEAST_EXPONENT else _LEAST_EXPONENT
     twos = np.floor(bounded * np.float32(1 / math.log(2)) + np.float32(0.5))
     rest, series = x - twos * _LN2_HIGH - twos * _LN2_LOW, np.float32(0)

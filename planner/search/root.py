@@ -120,7 +120,10 @@ def _puct(trees: Trees, simulations: int, chance: Chance) -> Decision:
 def _choose_by_visits(
     visits: NDArray, q: NDArray, gumbel: NDArray, actions: NDArray, values: NDArray
 ) -> None:
-    """Q breaks ties. The value is that of the best action, whichever is drawn."""
+    """Fill in `actions`: the most visited, with Q to break ties, or with `gumbel` noise a draw by visits.
+
+    `values` gets the Q of the most visited action, whichever is drawn.
+    """
     for row in range(len(q)):
         lowest, highest, best, best_drawn = np.inf, -np.inf, -np.inf, -np.inf
         for value in q[row]:
@@ -169,6 +172,7 @@ def _completed_q_bonus(trees: Trees) -> NDArray:
 
 @compiled
 def _turn_into_bonus(all_q: NDArray, all_visits: NDArray, priors: NDArray, values: NDArray) -> None:
+    """Overwrite `all_q` (batch, A) with the bonuses: sigma of the completed Q, in Danihelka's terms."""
     for row in range(len(all_q)):
         q, visits = all_q[row], all_visits[row]
         tried_prior = weighted_q = total = most = 0.0

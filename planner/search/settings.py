@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings:
     simulations: int = 50
-    """For each decision. With none, the prior decides alone."""
+    """How many are run for each decision. With none, the prior decides alone."""
     root: str = "puct"
     """How the root shares out its simulations: "puct" or "gumbel". Below it, PUCT always does."""
     cpuct: float = 1.0
@@ -14,7 +14,7 @@ class SearchSettings:
     raw_q: bool = False
     """Select as AlphaZero does: Q is not normalised, and that of an untried action is 0."""
     explore_moves: int = 0
-    """For this many moves of an episode the action is drawn at random. Then the temperature is zero."""
+    """For this many moves of an episode the action is drawn at random. After them, the best is taken."""
     noise: float = 0.0
     """The share of PUCT's root prior that is Dirichlet noise."""
     detours: float = 0.0

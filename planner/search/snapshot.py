@@ -23,7 +23,7 @@ class Snapshot:
     parents: NDArray
     """(batch, N): -1 for a root or an unused node."""
     actions: NDArray
-    """(batch, N): the one that leads from the parent, or -1."""
+    """(batch, N): the action that leads from the parent, or -1."""
     visits: NDArray
     """(batch, N)"""
     priors: NDArray

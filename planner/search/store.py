@@ -10,11 +10,12 @@ class Store:
     """Room for `size` entries, each a state like those of `states` (batch, S) with its A priors."""
 
     def __init__(self, size: int, states: NDArray, actions: int, with_bonuses: bool) -> None:
-        # One block, which malloc keeps for the next store. Several go back to the system, and fault in again.
-        split, numbers = size * states[:1].nbytes // 4 + 1, (1 + with_bonuses) * size * actions
-        block = np.empty(split + numbers, np.float32)
+        # All lies in one block, which malloc keeps for the next store. It would return several to the system.
+        tables = 2 if with_bonuses else 1
+        tables_start = size * states[:1].nbytes // 4 + 1  # in float32s, after the states
+        block = np.empty(tables_start + tables * size * actions, np.float32)
         self.states = np.ndarray((size, *states.shape[1:]), states.dtype, block.data)
-        self._tables = block[split:].reshape(1 + with_bonuses, size, actions)
+        self._tables = block[tables_start:].reshape(tables, size, actions)
         self.priors, self.bonuses = self._tables[0], self._tables[1] if with_bonuses else None
         self.free = np.arange(size, dtype=np.int32)
         """The empty entries. The lowest are used first, so memory that is never needed is never touched."""
@@ -23,7 +24,7 @@ class Store:
         self.free = self._all_but(entries)
 
     def with_room(self, room: int) -> Store:
-        """This store if it has so many free entries, or else a larger one with all in their places."""
+        """This store if it has so many free entries, or else a larger copy in which each keeps its index."""
         if room <= len(self.free):
             return self
         larger = Store(len(self.states) + room, self.states, self.priors.shape[1], self.bonuses is not None)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planner.search import walk
-from planner.search.nodes import ACTION, ENTRY, NONE, ROOT, plant
+from planner.search.nodes import ACTION, DISCOUNT, ENTRY, NONE, REWARD, ROOT, VALUE, plant
 from planner.search.priors import softmax
 from planner.search.settings import SearchSettings
 from planner.search.store import Store
@@ -46,7 +46,7 @@ class Trees:
 
         self._simulations = 0
         self._children = np.full(logits.shape, NONE, np.int32)
-        """(batch, A): those of the roots, as `root_statistics` last found them."""
+        """(batch, A): the node that each root action leads to, as `root_statistics` last found it."""
         self._heads, self._nodes, self._edges = plant(self.root_values, settings.simulations)
         root = self._nodes[:, ROOT]
         if earlier:
@@ -56,7 +56,7 @@ class Trees:
             self._twins: tuple[NDArray, NDArray] = earlier._nodes, earlier._edges
         else:
             self._store = Store(2 * self._nodes.size, roots, logits.shape[1], bonuses is not None)
-            self._twins = self._nodes[:1], self._edges[:1]
+            self._twins = self._nodes[:1], self._edges[:1]  # never read, but the walk needs their types
         root["entry"] = self._store.add(roots, self.root_priors, bonuses)
         self.set_root_priors(self.root_priors)
 
@@ -71,8 +71,8 @@ class Trees:
         schedule = np.empty((batch, 0), int) if first_actions is None else np.ascontiguousarray(first_actions)
         requests, answers = np.empty((3, batch), int), np.empty((3, 0), np.float32)
         forest = self._heads, self._nodes, self._edges, *self._twins, store.priors, store.bonuses
-        rule = schedule, self._simulations, float(settings.cpuct), bool(settings.raw_q)
-        while count := walk.advance(*forest, store.free, requests, answers, *rule):
+        selection = schedule, self._simulations, float(settings.cpuct), bool(settings.raw_q)
+        while count := walk.advance(*forest, store.free, requests, answers, *selection):
             states = store.states.take(requests[ENTRY, :count], axis=0)
             answers = self._admit(*self._world.step(states, requests[ACTION, :count].copy()))
 
@@ -114,15 +114,15 @@ class Trees:
         return np.where(reached[nearest] == wanted, [found, children[found]], NONE)
 
     def _admit(self, states: NDArray, rewards: NDArray, discounts: NDArray) -> NDArray:
-        """Store the states of a `Step`. Returns their rewards, discounts and values (3, batch)."""
+        """Evaluate and store the states of a `Step`. Returns the table of answers (3, batch)."""
         answers = np.empty((3, len(states)), np.float32)
-        answers[0], answers[1] = rewards, discounts
-        if not np.isfinite(answers[:2]).all():
+        answers[REWARD], answers[DISCOUNT] = rewards, discounts
+        if not np.isfinite(answers[REWARD : DISCOUNT + 1]).all():
             raise FloatingPointError("the world returned a reward or a discount that is not finite")
-        logits, answers[2], bonuses, stuck = self._assess(states)
+        logits, answers[VALUE], bonuses, stuck = self._assess(states)
         if stuck is not None:
-            answers[1, stuck] = 0
-        self._store.add(states, logits, bonuses)
+            answers[DISCOUNT, stuck] = 0
+        self._store.add(states, logits, bonuses)  # the walk turns the logits into priors
         return answers
 
     def _assess(self, states: NDArray) -> tuple[NDArray, NDArray, NDArray | None, NDArray | None]:

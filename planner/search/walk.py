@@ -10,10 +10,11 @@ from numba import int32, uint32
 from numpy.typing import NDArray
 
 from models.compiled import compiled, inlined, prefetch
-from planner.search.nodes import ACTION, ENTRY, NONE, ROOT, ROW, UNRANKED
+from planner.search.nodes import ACTION, DISCOUNT, ENTRY, NONE, REWARD, ROOT, ROW, UNRANKED, VALUE
 from planner.search.priors import likeliest_after, softmax_in_place
 
-FETCHED_NODES = 64  # the oldest, which most walks pass; each round would not repay fetching a large tree
+FETCHED_NODES = 64
+"""Only this many of a tree's oldest nodes are prefetched, as most walks pass those and few of the others."""
 
 
 @compiled
@@ -57,7 +58,7 @@ def advance(
                 break
             first = schedule[row, -left] if left <= schedule.shape[1] else NONE
             parent, action, leaf = _select(head, nodes, edges, priors, bonuses, first, cpuct, raw_q)
-            if leaf != NONE:
+            if leaf != NONE:  # a known end of the episode, which needs only to be backed up
                 continue
             entry = nodes[parent]["entry"]
             leaf = _attach(head, nodes, edges, parent, action, priors[entry, action])
@@ -73,8 +74,8 @@ def advance(
 
 @inlined
 def _take_answer(node: np.void, answers: NDArray, index: int, priors: NDArray) -> None:
-    node["reward"], node["discount"] = answers[0, index], answers[1, index]
-    node["estimate"] = answers[2, index]
+    node["reward"], node["discount"] = answers[REWARD, index], answers[DISCOUNT, index]
+    node["estimate"] = answers[VALUE, index]
     softmax_in_place(priors[node["entry"]])
 
 
@@ -82,7 +83,7 @@ def _take_answer(node: np.void, answers: NDArray, index: int, priors: NDArray) -
 def _fetch(
     row: int, heads: NDArray, nodes: NDArray, edges: NDArray, earlier_nodes: NDArray, earlier_edges: NDArray
 ) -> None:
-    """Ask for a tree ahead of its turn. A batch outgrows the cache, so a walk would wait at every step."""
+    """Prefetch a tree before its turn. A batch outgrows the cache, so a walk would wait at every step."""
     head = heads[row]
     prefetch(nodes[row], min(head["nodes"], FETCHED_NODES))
     prefetch(edges[row], min(head["edges"], 2 * FETCHED_NODES))
@@ -102,7 +103,10 @@ def _select(
     cpuct: float,
     raw_q: bool,
 ) -> tuple[int, int, int]:
-    """Walk down to an untried action or to an episode's end: the last parent, its action, and the child."""
+    """Walk down to an untried action or to an episode's end. The root takes `first`, unless that is NONE.
+
+    Returns the last parent, its action, and the child, which is NONE for an untried action.
+    """
     # Scaling the other terms by the range of Q is the same as normalising every Q.
     scale = 1.0 if raw_q else max(head["highest"] - head["lowest"], 1e-30)
     exploration, at = np.float32(cpuct * scale), ROOT
@@ -130,10 +134,8 @@ def _best(node: np.void, edges: NDArray, priors: NDArray, weight: float, untried
         own = priors[node["entry"]]
         node["untried"] = likeliest_after(own, edges[last]["action"] if node["children"] else NONE)
         node["untried_prior"] = own[node["untried"]]
-    best, best_score = (
-        NONE,
-        np.float32(-np.inf) if node["untried"] == NONE else weight * node["untried_prior"],
-    )
+    best = NONE
+    best_score = np.float32(-np.inf) if node["untried"] == NONE else weight * node["untried_prior"]
     # An only child is a branch of its own, which the processor predicts: it need not wait for the score.
     if first == last and _score(edges[uint32(first)], weight, untried_q) >= best_score:
         return edges[uint32(first)]["action"], edges[uint32(first)]["child"]
@@ -156,7 +158,7 @@ def _best_with_bonus(
     bonuses: NDArray,
     scale: float,
 ) -> tuple[int, int]:
-    """The same, where a bonus lets any untried action win."""
+    """As `_best`, but it scores every untried action, since a bonus may let any of them win."""
     best_action, best, best_score = likeliest_after(priors, np.int64(NONE)), NONE, -np.inf
     for at in range(node["first_edge"], node["first_edge"] + node["children"]):
         score = _score(edges[at], weight, untried_q) + scale * bonuses[edges[at]["action"]]
@@ -185,6 +187,7 @@ def _child_by_action(node: np.void, edges: NDArray, action: int) -> int:
 
 @inlined
 def _attach(head: np.void, nodes: NDArray, edges: NDArray, parent: int, action: int, prior: float) -> int:
+    """Make a child of `parent` for `action`, and return its index."""
     above, child = nodes[parent], head["nodes"]
     siblings = above["children"]
     if siblings != 1 and siblings & (siblings - 1) == 0:  # its room, of 0, 2, 4, 8... edges, is full

@@ -31,7 +31,7 @@ class World(Protocol):
 
 
 Evaluate = Callable[[NDArray], tuple[NDArray, ...]]
-"""States (batch, S) to the prior's logits (batch, A) and the expected return (batch,).
+"""It takes states (batch, S), and gives the prior's logits (batch, A) and the expected return (batch,).
 
-An evaluator may always return a third array (batch, A): a bonus on each action's selection score.
+It may add a third array (batch, A), if it does so at every call: a bonus on each action's selection score.
 """
