@@ -1,4 +1,8 @@
-"""A compiled stack machine whose values are whole traces, so that any formula is one call."""
+"""A compiled stack machine whose values are whole traces, so that any formula is one call.
+
+The code is a formula in postfix order: an instruction follows those of its operands, and the root is last.
+Each row of the stack holds a value for every sample of one trace.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,19 +14,19 @@ INSTRUCTION = np.dtype(
     [
         ("op", np.int64),
         ("start", np.int64),  # where the code of this instruction's operands starts
-        ("row", np.int64),  # of the stack: the result and first operand; a second is in the next
+        ("row", np.int64),  # the stack's row for the first operand and the result; a second is in the next
         ("signal", np.int64),  # SIGNAL loads scale * signal + number
         ("scale", np.float64),
         ("number", np.float64),
         ("first", np.int64),  # the window, in samples
         ("last", np.int64),
         ("is_past", np.bool_),  # the past operators run as their future twins, backwards
-        ("is_predicate", np.bool_),  # the logic above it reads it, and below it is only arithmetic
+        ("is_predicate", np.bool_),  # its operands are arithmetic, and its result goes into logic
         ("tie", np.float64),  # what a predicate's margin of 0 becomes: TIE, -TIE, or 0 to leave it
     ],
     align=True,
 )
-SPARE_ROWS = 2
+SPARE_ROWS = 2  # at the end of the stack, as scratch space for the temporal operators
 
 Code = NDArray[np.void]
 Row = NDArray[np.float64]
@@ -33,7 +37,7 @@ Rows = NDArray[np.float64]
 def evaluate(code: Code, signals: Rows, stack: Rows, out: Rows) -> tuple[int, int]:
     """Fill `out` (batch, T) from `signals` (batch, signals, T).
 
-    It stops at NaN, which stays in `stack`. Returns the trace and the instruction that gave it, or -1 twice.
+    It stops at a NaN, leaves that in `stack`, and returns its trace and instruction. Else it returns -1, -1.
     """
     for trace in range(len(out)):
         failed = _run(code, len(code) - 1, signals[trace], stack)
@@ -114,7 +118,7 @@ def _arithmetic(op: int, number: float, a: Row, b: Row) -> None:
     elif op == Op.EXP.value:
         for i in range(size):
             a[i] = np.exp(a[i])
-    else:
+    else:  # POW
         for i in range(size):
             a[i] = a[i] * a[i] if b[i] == 2 else a[i] ** b[i]
 
@@ -136,8 +140,9 @@ def _temporal(step: np.void, a: Row, b: Row, spare: Row, other_spare: Row) -> No
 
 @compiled
 def explain(code: Code, signals: Rows, spans: NDArray, memory: Row, values: Row, causes: NDArray) -> int:
-    """Fill in the first sample's value for each of `spans` (n, 2), and the `causes` (n, 2) of those.
+    """Score each of the `spans` (n, 2) of `signals` (signals, T) as a trace of its own.
 
+    `values` (n,) gets the robustness, and `causes` (n, 2) the instruction and the sample that gave it.
     `memory` has room for the longest span's signals and stack. Returns the first span with NaN, or -1.
     """
     height = 0
@@ -169,7 +174,7 @@ def _find_cause(code: Code, signals: Rows, stack: Rows) -> tuple[float, int, int
     value = verdict = stack[0, 0]
     while not code[index]["is_predicate"]:
         step = code[index]
-        right = index - 1
+        right = index - 1  # the last operand's instruction; `left` means nothing if that is the only one
         left = code[right]["start"] - 1
         if step["op"] == Op.NOT.value:
             index, value = right, -value
@@ -190,7 +195,10 @@ def _find_cause(code: Code, signals: Rows, stack: Rows) -> tuple[float, int, int
 
 @inlined
 def _search_window(step: np.void, p: Row, q: Row, now: int, value: float) -> tuple[int, bool]:
-    """The nearest sample that gives a temporal operator `value`, and whether that is in until's `p`."""
+    """The sample nearest to `now` that gives a temporal operator its `value`, or -1.
+
+    The second result is true if the value comes from `p` in `p U q`. Other operators have only `q`.
+    """
     direction, reach = (-1, now) if step["is_past"] else (1, len(q) - 1 - now)
     least, least_at = np.inf, -1
     for offset in range(min(step["last"], reach) + 1):

@@ -50,10 +50,11 @@ class Monitor:
         return self._initial.copy()
 
     def extend(self, state: NDArray, signals: Mapping[str, ArrayLike]) -> NDArray[np.float64]:
-        """The state (size,) or states (batch, size) after more samples, (T,) or (batch, T) a signal."""
+        """The state (size,) or states (batch, size) after more samples. Each signal is (T,) or (batch, T)."""
         missing = [name for name in self._signals if name not in signals]
         if missing or not signals:
             raise InputError(f"the trace lacks the signal {missing[0]!r}" if missing else "no signals given")
+        # A formula that reads no signal still needs one, to count the samples by.
         columns = [np.atleast_1d(np.asarray(signals[name], float)) for name in self._signals or signals]
         if len({column.shape for column in columns}) > 1 or columns[0].ndim > 2:
             raise InputError("all signals must have one shape, (T,) or (batch, T)")
@@ -79,7 +80,7 @@ class Monitor:
         return Truth(if_ended, at_worst == at_best)
 
     def _margins(self, state: NDArray) -> NDArray:
-        """The robustness and its two bounds, (3,) or (3, batch), with ties broken."""
+        """The robustness and its two bounds, (3,) or (3, batch). In place of 0 stands `TIE` or `-TIE`."""
         states = np.array(state, float, ndmin=2, order="C")
         outputs = self._reading.run(states, np.zeros((len(states), 1, len(self._signals))))
         return outputs.T.reshape(3, *state.shape[:-1])

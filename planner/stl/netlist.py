@@ -19,6 +19,7 @@ ABOVE, AT_LEAST = 13, 14
 """The margins of a > b and of a >= b. Each is a - b, but never nearer to 0 than `TIE`."""
 
 LANES = 64
+"""The traces in a block. A *register* holds one number for each, in its *lane*."""
 _WIDTH = np.uint64(LANES)  # with unsigned indices, numba need not check for negative ones
 
 
@@ -35,7 +36,9 @@ class Netlist:
     delays: NDArray
     """(n, 2): a column of the state, and its register. After a sample it takes its value from `feeds`."""
     feeds: NDArray
+    """(n,): the register that feeds each delay. It is empty if the circuit leaves the state alone."""
     outputs: NDArray
+    """(outputs,): the registers that `run` returns."""
 
     def run(
         self, states: NDArray, samples: NDArray, counts: NDArray | None = None, rows: NDArray | None = None
@@ -69,7 +72,8 @@ def _run(
     room: NDArray,
     results: NDArray,
 ) -> None:
-    r = room[line_start(room) :]  # LANES numbers for each register
+    """Load each block's delays. Then, at each sample, load the inputs, run the gates and feed the delays."""
+    r = room[line_start(room) :]  # the registers, which begin at a cache line
     for register in range(len(constants)):
         for lane in range(_WIDTH):
             r[_start(register) + lane] = constants[register]
@@ -94,7 +98,8 @@ def _run(
                 delay, feed = _start(delays[index, 1]), _start(feeds[index])
                 for lane in range(_WIDTH):
                     r[delay + lane] = r[feed + lane]
-            for lane in range(lanes if len(feeds) and t + 1 >= shortest else uint64(0)):
+            some_may_end = len(feeds) > 0 and t + 1 >= shortest  # a trace that ends saves its state
+            for lane in range(lanes if some_may_end else uint64(0)):
                 row = uint64(rows[block + lane])
                 if counts[row] == t + 1:  # what this lane does later is never read
                     for index in range(len(feeds)):
@@ -150,11 +155,12 @@ def _apply(gates: NDArray, r: NDArray) -> None:
         elif op == POW:
             for i in range(_WIDTH):
                 r[out + i] = r[a + i] ** r[b + i]
-        else:
+        else:  # COPY
             for i in range(_WIDTH):
                 r[out + i] = r[a + i]
 
 
 @inlined
 def _start(register: int) -> int:
+    """Where a register's first lane lies."""
     return uint64(register) * _WIDTH

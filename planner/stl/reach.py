@@ -15,6 +15,7 @@ from planner.stl.formula import Formula
 Range = tuple[NDArray, NDArray]
 """The least and the most at each sample, each (T,)."""
 
+# The operators whose result never falls as an operand rises.
 _RISING = {Op.ADD: np.add, Op.MIN: np.minimum, Op.MAX: np.maximum, Op.AND: np.minimum, Op.OR: np.maximum}
 _FREE = np.array(-np.inf), np.array(np.inf)
 _NEVER_NAN = {Op.NUMBER, Op.NEGATE, Op.NOT, Op.MIN, Op.MAX, Op.AND, Op.OR}
@@ -30,14 +31,15 @@ def ceiling(
     if not len(lengths):
         return -np.inf
     # Each trace's last sample goes after all the others, so that one pass bounds both kinds.
-    ends, samples = ends or {}, len(next(iter(ranges.values()))[0])
-    both = {}
+    ends, samples = ends or {}, _sample_count(ranges)
+    with_ends = {}
     for name in {*ranges, *ends}:
         usual = ranges.get(name, np.outer(_FREE, np.ones(samples)))
         low, high = np.hstack([usual, np.take(ends.get(name, usual), lengths - 1, axis=1)])
-        both[name] = low, high
+        with_ends[name] = low, high
     best: dict[str, NDArray] = {}
-    hopeful = _at_best(formula, False, both, best)
+    hopeful = _at_best(formula, False, with_ends, best)
+    # Lay out the best trace of each length, one after another, and score them all in one call.
     order = np.concatenate([np.append(np.arange(each - 1), samples + at) for at, each in enumerate(lengths)])
     trace = {name: values[order] for name, values in best.items()}
     spans = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()])
@@ -50,14 +52,22 @@ def may_hold(condition: Formula, ranges: Mapping[str, Range]) -> NDArray[np.bool
     return _at_best(condition, False, ranges, best).robustness(best) >= 0
 
 
+def _sample_count(ranges: Mapping[str, Range]) -> int:
+    low, _ = next(iter(ranges.values()))
+    return len(low)
+
+
 def _at_best(
     formula: Formula, negated: bool, ranges: Mapping[str, Range], best: dict[str, NDArray]
 ) -> Formula:
-    """Put a new signal in place of each condition on the present, and its best values into `best`."""
+    """The formula with a new signal in place of each part that has no temporal operator.
+
+    `best` gets those signals: the most that each part can be, or the least if it is `negated`.
+    """
     if not formula.is_timeless:
         negated ^= formula.op is Op.NOT
         return replace(formula, operands=tuple(_at_best(f, negated, ranges, best) for f in formula.operands))
-    name, samples = str(len(best)), len(next(iter(ranges.values()))[0])
+    name, samples = str(len(best)), _sample_count(ranges)
     wanted = Formula(Op.NEGATE, (formula,)) if negated else formula
     known: dict[int, Range] = {}
     with np.errstate(all="ignore"):
@@ -90,7 +100,10 @@ def _marks(formula: Formula) -> dict[str, set[float]]:
 def _range(
     formula: Formula, ranges: Mapping[str, Range], known: dict[int, Range], changed: str = ""
 ) -> Range:
-    """`known` collects the ranges of parts by their `id`. Those that read the `changed` signal are redone."""
+    """The range of a formula without temporal operators.
+
+    `known` caches the ranges of its parts by their `id`. Parts that read the `changed` signal are redone.
+    """
     if id(formula) not in known or changed in formula.signals:
         operands = [_range(operand, ranges, known, changed) for operand in formula.operands]
         low, high = _raw_range(formula, operands, ranges)
@@ -117,32 +130,34 @@ def _raw_range(formula: Formula, operands: list[Range], ranges: Mapping[str, Ran
         case Op.SUBTRACT | Op.GREATER:
             return low - other_high, high - other_low
         case Op.EQUAL:
-            nearest, furthest = _size(low - other_high, high - other_low)
+            nearest, furthest = _absolute(low - other_high, high - other_low)
             return -furthest, -nearest
         case Op.ABS:
-            return _size(low, high)
+            return _absolute(low, high)
         case Op.SQRT:
             return np.sqrt(np.maximum(low, 0)), np.sqrt(high)
         case Op.EXP:
             return np.exp(low), np.exp(high)
         case Op.MULTIPLY if formula.operands[0] == formula.operands[1]:
-            return _corners(np.multiply, _size(low, high), _size(low, high))
+            return _corners(np.multiply, _absolute(low, high), _absolute(low, high))
         case Op.MULTIPLY:
             return _corners(np.multiply, *operands)
         case Op.DIVIDE:
-            sign = np.where(other_low * other_high > 0, 1, np.nan)
-            return _corners(np.divide, (low * sign, high * sign), operands[1])
-        case Op.POW:
+            defined = np.where(other_low * other_high > 0, 1, np.nan)  # no bound if the divisor may be 0
+            return _corners(np.divide, (low * defined, high * defined), operands[1])
+        case Op.POW:  # a base that may be negative gives a bound only under an even power
             even = (other_low == other_high) & (other_low % 2 == 0)
-            base = np.where(even, _size(low, high)[0], np.where(low >= 0, low, np.nan))
-            return _corners(np.power, (base, np.where(even, _size(low, high)[1], high)), operands[1])
+            base = np.where(even, _absolute(low, high)[0], np.where(low >= 0, low, np.nan))
+            return _corners(np.power, (base, np.where(even, _absolute(low, high)[1], high)), operands[1])
     return _FREE
 
 
-def _size(low: NDArray, high: NDArray) -> Range:
+def _absolute(low: NDArray, high: NDArray) -> Range:
+    """The range of the absolute value."""
     return np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high)
 
 
 def _corners(function: np.ufunc, first: Range, second: Range) -> Range:
+    """The range of a `function` that has its extremes at the ends of its operands' ranges."""
     corners = [function(a, b) for a in first for b in second]
     return reduce(np.minimum, corners), reduce(np.maximum, corners)
