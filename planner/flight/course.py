@@ -18,20 +18,23 @@ from planner.flight.world import FlightWorld
 from planner.stl.guide import Standing
 from planner.stl.reach import ceiling, may_hold
 from planner.task.planning import GOAL, Rule, Why
+from planner.task.planning.course import GOAL_INDEX
 
 CUSHION_KM = 0.05
-"""For a user's rule. The airport's need none, since a pilot keeps well inside them."""
+"""The margin that is sought on a user's rule. The airport's need none, as a pilot keeps well inside them."""
 STRIDE_KM, STRIDE_HEIGHT_KM, STRIDE_DEGREES, STRIDE_SPEED = 0.4, 0.05, 45.0, 10.0
 """About what one move can change."""
 CLEAR = 2.0
 """In well-clear distances. Another aircraft that will soon be nearer than this is worth a look ahead."""
 SMALL_THREAT = 0.44
-"""That of an aircraft which is as far away, and whose route comes no nearer."""
+"""The `THREAT` of an aircraft that is `CLEAR` away, and whose route comes no nearer."""
 _OWN_COURSE = [s.X, s.Y, s.HEIGHT, s.HEADING, s.SPEED, s.ELAPSED, s.START_T, s.LOST]
 
 
 @dataclass(frozen=True)
 class FlightCourse:
+    """The `Course` of a flight, whose protocol says what each member is for."""
+
     world: FlightWorld
     gusty: bool = False
     horizon: float = math.inf
@@ -41,7 +44,7 @@ class FlightCourse:
     def rules(self) -> list[Rule]:
         book = self.world.rulebook
         own = [Rule(name, cushion=CUSHION_KM, is_foreseen=False) for name in book.own]
-        clear = Rule(WELL_CLEAR, rank=1.5, is_passing=True)
+        clear = Rule(WELL_CLEAR, rank=1.5, is_transient=True)
         airport = [clear if name == WELL_CLEAR else Rule(name, rank=1) for name in book.airport_names]
         return [GOAL, *airport, *own]
 
@@ -53,7 +56,7 @@ class FlightCourse:
         """A rule that is not in force on a flight is kept by an infinite margin."""
         size, outcomes = (len(states), len(self.rules)), states[:, s.OUTCOME]
         standing = Standing(np.full(size, np.inf), np.zeros(size), *np.zeros((2, len(states))))
-        standing.margins[outcomes > Outcome.REACHED, 0] = -np.inf
+        standing.margins[outcomes > Outcome.REACHED, GOAL_INDEX] = -np.inf
         for names, rows, part in self.world.rulebook.standings(states, margins, outcomes != Outcome.FLYING):
             for index, name in enumerate(names):
                 if column := self._columns.get(name):
@@ -99,7 +102,7 @@ class FlightCourse:
         return np.column_stack([places, turns * np.cos(heading), turns * np.sin(heading)])
 
     def disprove(self, state: NDArray, rule: int) -> Why | None:
-        if not rule or state[s.ELAPSED]:
+        if rule == GOAL_INDEX or state[s.ELAPSED]:
             return None
         book = self.world.rulebook
         formula = book.in_force(state, with_traffic=True)[self.rules[rule].name]
@@ -112,6 +115,7 @@ class FlightCourse:
             ceiling(formula, ranges, some, ends) >= 0 for some in (lengths[-1:], lengths)
         ):
             return None
+        # If it is lost even when all but the first sample may be anything, it is broken at the start.
         for low, high in ranges.values():
             low[1:], high[1:] = -np.inf, np.inf
         return Why.BROKEN_AT_START if ceiling(formula, ranges, lengths) < 0 else Why.OUT_OF_REACH

@@ -19,6 +19,7 @@ from planner.flight.view import blips_of, look
 HORIZON_S, BLIP_S = 80, 10
 """How far ahead others are forecast, and how often a flight looks at them. After that, the sky is empty."""
 RECENT_S = 11
+"""How much of the others' past a network that predicts paths is shown."""
 TIED_S = 3
 """A landing that is forecast this little after a flight's own may as well come before it."""
 _ON_RUNWAY = list(TRAFFIC).index("aircraft_on_runway")
@@ -26,7 +27,10 @@ _ON_RUNWAY = list(TRAFFIC).index("aircraft_on_runway")
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """For the flights of one turn, which each have a `SEAT`. Times count from when they `LOOKED`."""
+    """The futures of the aircraft that the flights of one turn can see.
+
+    A state's `SEAT` is its row of `others`, and the times here count from its `LOOKED`.
+    """
 
     others: NDArray
     """(seats, most): the aircraft that each has in sight, and then -1. Seat 0 sees nobody."""
@@ -35,7 +39,8 @@ class Forecast:
     paths: NDArray
     """(seen, futures, HORIZON_S + 1, 3): x, y and height at each second. NaN where it has gone."""
     allowances: NDArray
-    """(futures, HORIZON_S + 1): added to a separation. What is unlikely or far off can wait."""
+    """(futures, HORIZON_S + 1): added to the separation from each future, so that what is unlikely or
+    far off matters less."""
     blips: NDArray
     """(seen, HORIZON_S / BLIP_S + 1, BLIP): the first future, as `view.look` takes it."""
     landings: NDArray
@@ -44,7 +49,8 @@ class Forecast:
     def meet(self, signals: NDArray, counts: NDArray, afters: NDArray) -> None:
         """Fill in the separation along a move's `signals`, and the runway's last use in its `afters`.
 
-        Those also get the risk of being exposed, so that one surprise would leave no time to dodge.
+        The `afters` also pay for being *exposed*: so near some future, however unlikely, that one surprise
+        would leave no time to dodge.
         """
         _meet(signals, counts, afters, self.others, self.paths, self.allowances, self.landings)
 
@@ -63,7 +69,7 @@ class Forecast:
         return found
 
     def show(self, states: NDArray, runway_km: float, dynamics: Dynamics) -> None:
-        """Fill in what `states` will see."""
+        """Fill in the view of the others that `states` will have. Past the horizon, they see nobody."""
         ahead = states[:, s.START_T] + states[:, s.ELAPSED] - states[:, s.LOOKED]
         states[ahead > HORIZON_S, s.SEAT] = 0
         moments = (ahead / BLIP_S + 0.5).astype(int) * (states[:, s.SEAT] > 0)

@@ -25,9 +25,9 @@ from planner.search import Episode, Step
 from planner.task.planning import Plan
 
 TO_SPARE_S = 12
-"""Between the end of a take-off and the next landing: from the threshold, and what a forecast misses by."""
+"""Seconds between the end of a take-off and the next landing: for the flare, and a forecast's error."""
 STRONG_GUST = 2.5
-"""In standard deviations. A move must bear being pushed aside by this."""
+"""In standard deviations. Under a user's rules, a move should still keep them if pushed aside by this."""
 
 AnyDynamics = TypeVar("AnyDynamics", bound=Dynamics, covariant=True)
 
@@ -49,6 +49,8 @@ class Attempt(NamedTuple):
 
 @dataclass(frozen=True)
 class FlightWorld(Generic[AnyDynamics]):
+    """A step has two halves. `attempt` flies a move, and `judge` shows it to the rules and prices it."""
+
     airport: Airport
     dynamics: AnyDynamics
     rulebook: Rulebook
@@ -107,11 +109,11 @@ class FlightWorld(Generic[AnyDynamics]):
         return Step(afters, np.zeros_like(discounts), discounts)
 
     def attempt(self, states: NDArray, actions: NDArray, drift: NDArray = NO_DRIFT) -> Attempt:
-        """The first half of a step, which takes `drift` as `Dynamics.fly` does."""
+        """Fly a move and work out its signals. `drift` is by the gusts, as `Dynamics.fly` takes it."""
         return self.measure(states, actions, self.dynamics.fly(states, actions, drift), drift)
 
     def measure(self, states: NDArray, actions: NDArray, motion: Motion, drift: NDArray) -> Attempt:
-        """The same for a `motion` that has been flown already, by these dynamics or by others."""
+        """The attempt for a `motion` that has been flown. It is cut short at the goal or the terrain."""
         stretch, outcomes, after = motion
         signals = signals_along(stretch, states)
         if self.rulebook.reads_air:
@@ -131,7 +133,7 @@ class FlightWorld(Generic[AnyDynamics]):
         return Attempt(states, actions, stretch, signals, outcomes, after)
 
     def judge(self, attempt: Attempt) -> Step:
-        """The second half. Between the two, a caller that knows the traffic fills in the separation."""
+        """Finish a step. A caller that knows the traffic has filled in the attempt's separation before."""
         states, actions, stretch, signals, outcomes, after, traffic = attempt
         advance(after, *stretch)
         last = signals[np.arange(len(states)), stretch.counts - 1]
@@ -161,7 +163,7 @@ class FlightWorld(Generic[AnyDynamics]):
         ]
 
     def _expect(self, states: NDArray, actions: NDArray, push: NDArray | float = 0.0) -> Step:
-        """The likeliest step, or that with a further drift."""
+        """The step in the gusts and the traffic that are expected, with a further `push` on the drift."""
         drift = NO_DRIFT
         if self.gust:
             kept = gusts.persistence(self.dynamics.seconds)[:, np.newaxis]
@@ -183,6 +185,7 @@ class FlightWorld(Generic[AnyDynamics]):
         heading = np.radians(states[:, s.HEADING].astype(float))
         left = np.column_stack([-np.sin(heading), np.cos(heading)])[:, np.newaxis]
         push = left * STRONG_GUST * self.gust * gusts.surprise(self.dynamics.seconds)[:, np.newaxis]
+        # Each move is flown twice more, pushed to the left and to the right.
         both = np.concatenate([states, states]), np.tile(actions, 2), np.concatenate([push, -push])
         pushed, likeliest = self._expect(*both).states.reshape(2, *states.shape), step.states
 
@@ -198,12 +201,12 @@ class FlightWorld(Generic[AnyDynamics]):
 
 
 def is_patient(states: NDArray) -> NDArray[np.bool_]:
-    """(batch,): whether each has not begun, and need not yet."""
+    """(batch,): whether each flight has not begun, and may still wait."""
     return (states[:, s.ELAPSED] == 0) & (states[:, s.START_T] < states[:, s.LATEST_START])
 
 
 def is_held(states: NDArray) -> NDArray[np.bool_]:
-    """(batch,): whether each is a take-off for which the runway is not free."""
+    """(batch,): whether each flight is a take-off that must wait, since the runway is not free."""
     needed = np.maximum(states[:, s.TAKE_OFF_TAKES], RUNWAY_S) + TO_SPARE_S
     in_use = states[:, s.START_T] < states[:, s.RUNWAY_USED] + least_gap(states[:, s.TWIN])
     return is_patient(states) & (states[:, s.TAKES_OFF] > 0) & (in_use | (states[:, s.NEXT_LANDING] < needed))

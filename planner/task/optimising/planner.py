@@ -84,7 +84,7 @@ class OwnPlanner(Planner):
             for rule in np.flatnonzero(self.plan.broken).tolist():
                 if why := self._world.disprove(past[0], rule):
                     self._concede(rule, why)
-            weights = self._weights(self._conceded)
+            weights = self._weights_without(self._conceded)
             for rule in np.flatnonzero(self.plan.broken * weights).tolist():
                 yield from self._find_conflicts(rule, weights)
             self._concessions = super().concessions

@@ -43,7 +43,7 @@ class Account(NamedTuple):
 class _Progress:
     planner: Planner
     moves: int = 0
-    """Those of the planner's plan that have been made."""
+    """How many moves of the planner's plan have been made."""
     overrides: list[Override] = field(default_factory=list)
     renewed_at: float = 0
     """The move at which too little is left of the plan."""
@@ -53,13 +53,14 @@ class _Progress:
     def begin_plan(self) -> None:
         plan = self.planner.plan
         self.moves, self.renewed_at = 0, min(len(plan.actions), plan.horizon / 2)
-        self.is_untroubled = not (plan.penalty or plan.risk > TOLERATED or plan.departs)
+        self.is_untroubled = not (plan.penalty or plan.risk > TOLERATED or plan.overrides_policy)
 
 
 class PlanningAgent:
-    """It plans again when a state is not the one foreseen, so a state must show any news of the world.
+    """Follows each episode's plan, and has it revised when a state is not the one that was foreseen.
 
-    `seeds` are by row, and an episode may begin in any state. Each gets a `planner` of its own.
+    So a state must show any news of the world. `seeds` are by row, and an episode may begin in any state.
+    Each episode gets a `planner` of its own.
     """
 
     def __init__(
@@ -145,11 +146,11 @@ class PlanningAgent:
                 )
 
     def account(self, row: int) -> Account:
-        """It is told once, after the episode has ended."""
+        """What the search did for an episode that has ended. Asking for it also forgets it."""
         return self._accounts.pop(row, Account())
 
     def _outdated(self, turn: Turn) -> Turn:
-        """Those of the `turn` that have no plan, are running out of it, or have news that may spoil it."""
+        """The episodes that have no plan, are running out of it, or have news that may spoil it."""
         holds, under_way = np.zeros(len(turn.rows), bool), map(self._progress.get, turn.rows.tolist())
         planning = {
             index: each for index, each in enumerate(under_way) if each and each.moves < each.renewed_at

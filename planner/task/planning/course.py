@@ -15,21 +15,24 @@ TEMPERATURE, EVEN_SHARE = 2.0, 0.25
 
 
 class Rule(NamedTuple):
+    """A rule as the planner weighs it. Its *margin* is its robustness, which is negative if it is broken."""
+
     name: str
     rank: float = 0
-    """One rule of a higher rank is worth more than all those below it."""
+    """Keeping one rule of a higher rank is worth more than keeping all those below it."""
     cushion: float = 0.0
-    """A margin that is worth a small detour."""
+    """A margin that is worth a small detour, in the rule's own units."""
     thin_price: float = 0.05
-    """Of keeping it with none of its cushion."""
-    is_passing: bool = False
-    """Whether it is about dangers that soon pass, so that keeping it needs no plan beyond the horizon."""
+    """The price of keeping the rule with none of its cushion."""
+    is_transient: bool = False
+    """Whether it is about dangers that soon pass, so that keeping it needs no plan beyond the horizon.
+    Other rules are called *lasting*."""
     is_foreseen: bool = True
     """Whether the policy's value allows for it. If not, a first plan is played to the end to check it."""
 
 
-GOAL = Rule("goal", rank=2)
-"""The first rule of every course. Its margin is -inf once the episode has failed, and else +inf."""
+GOAL, GOAL_INDEX = Rule("goal", rank=2), 0
+"""Reaching the goal is the first rule of every course. Its margin is -inf after a failure, and else +inf."""
 
 
 class Course(Protocol):
@@ -60,7 +63,7 @@ class Course(Protocol):
         """(batch,): a price on each move, beside the return's. It tells a smooth plan from a busy one."""
 
     def risk(self, states: NDArray) -> NDArray:
-        """(batch,): how much of the price so far is for danger, and not for time or effort."""
+        """(batch,): the part of the episode's price so far that is for danger, and not for time or effort."""
 
     def is_quiet(self, planned: NDArray, states: NDArray) -> NDArray[np.bool_]:
         """(batch,): whether `states` differ from the `planned` ones only by news that needs no new plan."""
@@ -73,13 +76,14 @@ class Course(Protocol):
 
 
 class Outlook(NamedTuple):
-    """All that plans are made from."""
+    """All that plans are made from: the rules, the world as it is expected to move, and the policy."""
 
     course: Course
     world: World
     policy: Evaluate
 
     def step(self, states: NDArray, actions: NDArray) -> Step:
+        """The world's step, with the price of its roughness taken off."""
         return self.smoothed(states, self.world.step(states, actions))
 
     def smoothed(self, states: NDArray, step: Step) -> Step:
@@ -105,8 +109,13 @@ def penalties(rules: Sequence[Rule]) -> NDArray:
     return float(len(rules)) ** np.array([rule.rank for rule in rules])
 
 
-def thinness(rules: Sequence[Rule], margins: NDArray) -> NDArray:
-    """(batch,): the price of the cushions that `margins` (batch, R) cut into. A broken rule has none."""
+def breaches(broken: NDArray) -> NDArray:
+    """(...): for how many of the `broken` (..., R) rules the world charges. After a failure, for none."""
+    return np.where(broken[..., GOAL_INDEX], 0, broken.sum(axis=-1))
+
+
+def cushion_prices(rules: Sequence[Rule], margins: NDArray) -> NDArray:
+    """(..., R): the price of each cushion that `margins` (..., R) cut into. A broken rule has none."""
     cushions, prices = np.array([(rule.cushion, rule.thin_price) for rule in rules]).T
     cut = (margins >= 0) & (margins < cushions)
-    return (prices * np.square(1 - np.divide(margins, cushions, np.ones(margins.shape), where=cut))).sum(1)
+    return prices * np.square(1 - np.divide(margins, cushions, np.ones(margins.shape), where=cut))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from planner.task.planning.course import Outlook, penalties, thinness
+from planner.task.planning.course import GOAL_INDEX, Outlook, cushion_prices, penalties
 
 POLICY = -1
 """In a script: whichever action the policy likes best."""
@@ -33,15 +33,15 @@ class Plan(NamedTuple):
     margins: NDArray
     """(R,): each rule's robustness at the end."""
     distances: NDArray
-    """(R,): how far it ends from each rule's next obligation."""
+    """(R,): how far it ends from each rule's next obligation, as the root of about so many seconds."""
     penalty: float
-    """For the rules that it breaks."""
-    thinness: float
-    """The price of its thin margins."""
+    """The sum of the `penalties` of the rules that it breaks."""
+    margin_price: float
+    """The price of keeping rules by less than their cushions."""
     risk: float = 0.0
     """The part of its prices that is for danger, as it was when the plan was made."""
-    rest: float = 0.0
-    """If it stops at a horizon: the price that the policy expects from there on, which is above 0."""
+    price_beyond: float = 0.0
+    """If it stops at a horizon, the price that the policy expects from there on, which is above 0. Else 0."""
 
     @property
     def broken(self) -> NDArray[np.bool_]:
@@ -49,14 +49,19 @@ class Plan(NamedTuple):
 
     @property
     def price(self) -> float:
-        return float(self.prices.sum()) + self.thinness + self.rest
+        return float(self.prices.sum()) + self.margin_price + self.price_beyond
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether it stops at a horizon, before the episode ends."""
+        return self.price_beyond > 0
 
     @property
     def horizon(self) -> float:
-        return len(self.actions) if self.rest else np.inf
+        return len(self.actions) if self.is_cut_short else np.inf
 
     @property
-    def departs(self) -> bool:
+    def overrides_policy(self) -> bool:
         """Whether any move is not the policy's."""
         return self.script.max(initial=POLICY) > POLICY
 
@@ -64,7 +69,7 @@ class Plan(NamedTuple):
         return (self.penalty, self.price) < (other.penalty, other.price)
 
     def after(self, moves: int) -> Plan:
-        """What is left of it then."""
+        """The rest of the plan, once so many of its moves are made."""
         by_move = self.states, self.actions, self.script, self.prices, self.rewards, self.discounts
         return Plan._make([*(each[moves:] for each in by_move), *self[len(by_move) :]])
 
@@ -91,10 +96,10 @@ class Move(NamedTuple):
 
 
 class RolloutBatch:
-    """Scripts (batch, M) played from `starts` (batch, S).
+    """Plays `scripts` (batch, M) from `starts` (batch, S), all in step.
 
-    One misses its goal if it has no legal action, or has spent more than its own of `budgets` (batch,).
-    One that is still going after its `horizons` (batch,) of moves stops, and the policy values the rest.
+    A rollout is abandoned, and counts as missing its goal, if it has no legal action or its price has passed
+    its own of `budgets` (batch,). It is cut short after its own of `horizons` (batch,) moves.
     """
 
     def __init__(
@@ -108,17 +113,17 @@ class RolloutBatch:
         self._outlook, self._scripts, self._budgets = outlook, scripts, budgets
         self._horizons, self._cut = horizons, np.zeros(len(starts), bool)
         self.prices = np.zeros(len(starts))
-        """(batch,): of the moves made so far."""
+        """(batch,): the price of the moves made so far."""
         self._ends, self._stuck = starts.copy(), np.zeros(len(starts), bool)
 
     def moves(self) -> Iterator[Move]:
+        """Make one move in every rollout that is still going, until none is."""
         rows, states, number = np.arange(len(self._ends)), self._ends.copy(), 0
         while len(rows):
             logits, index = self._outlook.preferences(states), np.arange(len(rows))
             liked = logits.argmax(axis=1)
-            self._stuck[rows] = stuck = (logits[index, liked] == -np.inf) | (self.prices > self._budgets)[
-                rows
-            ]
+            over_budget = (self.prices > self._budgets)[rows]
+            self._stuck[rows] = stuck = over_budget | (logits[index, liked] == -np.inf)
             if stuck.any():
                 self._ends[rows[stuck]] = states[stuck]
                 rows, states = rows[~stuck], states[~stuck]
@@ -144,19 +149,19 @@ class RolloutBatch:
         """(batch,): the `Course.risk` at the ends, once all the moves are made."""
         return self._outlook.course.risk(self._ends)
 
-    def rests(self) -> NDArray:
-        """(batch,): as in a `Plan`, once all the moves are made."""
-        rests = np.zeros(len(self._cut))
+    def prices_beyond(self) -> NDArray:
+        """(batch,): each `Plan.price_beyond`, once all the moves are made."""
+        prices_beyond = np.zeros(len(self._cut))
         if self._cut.any():
             values = self._outlook.policy(self._ends[self._cut])[1]
-            rests[self._cut] = np.maximum(-np.log(np.maximum(values, _LEAST_FACTOR)), _LEAST_FACTOR)
-        return rests
+            prices_beyond[self._cut] = np.maximum(-np.log(np.maximum(values, _LEAST_FACTOR)), _LEAST_FACTOR)
+        return prices_beyond
 
     def ending(self) -> tuple[NDArray, NDArray]:
         """The margins and the distances (batch, R), once all the moves are made."""
         standing = self._outlook.course.stand(self._ends, np.zeros(len(self._ends)))
         margins = standing.margins.copy()
-        margins[self._stuck, 0] = -np.inf
+        margins[self._stuck, GOAL_INDEX] = -np.inf
         return margins, standing.distances
 
 
@@ -182,9 +187,9 @@ def roll_out(outlook: Outlook, requests: Sequence[Rollout]) -> list[Plan]:
         margins,
         distances,
         broken,
-        thinness(rules, margins).tolist(),
+        cushion_prices(rules, margins).sum(axis=1).tolist(),
         risks,
-        rollout.rests().tolist(),
+        rollout.prices_beyond().tolist(),
         strict=True,
     )
     return [
@@ -194,6 +199,7 @@ def roll_out(outlook: Outlook, requests: Sequence[Rollout]) -> list[Plan]:
 
 
 def padded(scripts: Sequence[NDArray]) -> NDArray:
+    """The `scripts` as a table (batch, M), in which the policy goes on where a short one ends."""
     table = np.full((len(scripts), max(map(len, scripts))), POLICY)
     for row, script in zip(table, scripts, strict=True):
         row[: len(script)] = script
@@ -201,4 +207,5 @@ def padded(scripts: Sequence[NDArray]) -> NDArray:
 
 
 def prices_of(rewards: NDArray, discounts: NDArray) -> NDArray:
+    """The price of each move. Its factor on the return is its discount, or its reward if it is the last."""
     return -np.log(np.maximum(np.add(rewards, discounts, dtype=float), _LEAST_FACTOR))

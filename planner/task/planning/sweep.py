@@ -25,15 +25,15 @@ class FrontierSweep(NamedTuple):
     start: NDArray
     seed: int
     width: int
-    """The states of the frontier."""
+    """How many states the frontier holds."""
     margin: float | NDArray
     """A rule that is not kept by this much counts as broken. It is one number, or (R,)."""
     penalties: NDArray
-    """(R,): for breaking each rule."""
+    """(R,): what breaking each rule costs."""
     pulls: NDArray
-    """(R,): how much the distance to each rule's next obligation counts."""
+    """(R,): how strongly lines are steered toward each rule's next obligation. 0 leaves it to chance."""
     bound: tuple[float, float]
-    """A penalty, and the price that settles a tie."""
+    """The penalty and the price to beat. The price counts only between plans of the same penalty."""
     hold: int = 1
     """The moves for which each action is held. Where one move changes little, more tell actions apart."""
     horizon: float = np.inf
@@ -46,6 +46,7 @@ def sweep(outlook: Outlook, requests: Sequence[FrontierSweep]) -> list[Plan | No
     """The plan that each request finds, if any."""
     if not requests:
         return []
+    # Requests go together while they fit into one step, and hold their actions equally long.
     batches = np.cumsum([request.width * request.branches for request in requests]) // MOST_STATES
     batches = batches + (batches[-1] + 1) * np.array([request.hold for request in requests])
     found: dict[int, Rollout] = {}
@@ -59,7 +60,10 @@ def sweep(outlook: Outlook, requests: Sequence[FrontierSweep]) -> list[Plan | No
 
 
 def _scripts(outlook: Outlook, requests: Sequence[FrontierSweep]) -> list[NDArray]:
-    """The `requests` must all have the same `hold`."""
+    """The best script that each sweep finds, or an empty one. All `requests` must have the same `hold`.
+
+    The states of all frontiers lie in one batch, and `owners` says whose each is.
+    """
     even = (each._replace(margin=np.full(len(each.penalties), each.margin, float)) for each in requests)
     states, seeds, widths, floors, penalties, pulls, bounds, (hold, *_), horizons, branches = map(
         np.array, zip(*even, strict=True)
@@ -108,6 +112,7 @@ def _scripts(outlook: Outlook, requests: Sequence[FrontierSweep]) -> list[NDArra
 
 
 def _trace_back(history: list[tuple[NDArray, NDArray]], move: int, parent: int, action: int) -> NDArray:
+    """The actions that led to the state `parent` of the frontier before `move`, and then `action`."""
     script = [action]
     for parents, actions in reversed(history[:move]):
         script.append(actions[parent])

@@ -6,7 +6,7 @@ import pytest
 
 from planner.agent import Agent
 from tests.flight.flying import arrival, departure
-from tests.flight.traffic.flying import fly, inputs, passed, path_of, together
+from tests.flight.traffic.flying import among, fly, inputs, passed, path_of, together
 
 CROWDS = inputs(aircraft=4, episodes=4, seed=3).scenarios(0)
 
@@ -74,3 +74,29 @@ def test_an_agent_holds_its_take_off_until_the_runway_is_free():
         landing = {"x": x, "y": 0, "height": max(-0.055 * x, 0), "heading": 0, "speed": 33}
         speeds.append(agent.act(own | {"t": t}, [landing] * (t < 35)).speed)
     assert 60 <= np.flatnonzero(speeds)[0] <= 80
+
+
+def test_a_rule_in_a_scenario_is_flown_as_the_same_rule_for_all(rules, tmp_path):
+    ceiling = rules("ceiling = G(height < 0.35)")
+    starts = arrival(7, 4, 0.4, -150)[["start", "goal", "x", "y", "height", "heading", "speed"]]
+    starts.to_csv(for_all := tmp_path / "all.csv", index=False)
+    starts.assign(rules=ceiling.name).to_csv(for_one := tmp_path / "one.csv", index=False)
+    flown = [
+        fly(inputs(**settings).scenarios(0).assign(seed=0), sims=50, **settings)["trajectories"]
+        for settings in ({"scenarios": str(for_all), "rules": ceiling}, {"scenarios": str(for_one)})
+    ]
+    pd.testing.assert_frame_equal(*flown)
+
+
+def test_well_clear_is_still_planned_for_when_the_patterns_rules_are_replaced(rules):
+    settings = {"rules": rules("up = G(height >= 0)"), "replace_rules": True}
+    beside = among(arrival(3, 1.4, 0.305, 180), lambda t: (3 - 0.045 * t, 1.5, 0.305))
+    assert fly(beside, sims=12, **settings)["episodes"]["gave_up"].tolist() == ["well_clear"]
+
+
+def test_a_change_that_only_widens_a_margin_names_its_rule(rules):
+    start = arrival(5, 3, 0.45, -150)
+    widest = path_of(fly(start, sims=0)).query("x < 0")["y"].abs().max()
+    texts = (f"close{n} = G(x < -0.{n} -> abs(y) < {widest + 0.001})" for n in range(3))
+    overrides = fly(start, sims=50, rules=rules("\n".join(texts)))["overrides"]
+    assert len(overrides) and overrides["rule"].str.startswith("close").all()
