@@ -83,12 +83,16 @@ class FlightCourse:
         if self.horizon == math.inf or self.world.rulebook.reads_traffic:
             return np.zeros(len(states), bool)
         period = self.horizon / 2 * self.world.dynamics.seconds
-        is_recent = planned[:, s.LOOKED] // period == (states[:, s.START_T] + states[:, s.ELAPSED]) // period
+        is_recent = (
+            planned[:, s.FORECAST_T] // period == (states[:, s.START_T] + states[:, s.ELAPSED]) // period
+        )
         is_recent |= states[:, s.SEAT] == 0  # one who sees nobody has no forecast to grow old
         on_course = (planned[:, _OWN_COURSE] == states[:, _OWN_COURSE]).all(axis=1)
         runway_taken = (states[:, s.RUNWAY_GAP] > 0) & (states[:, s.RUNWAY_USED] > planned[:, s.RUNWAY_USED])
         wariness = states[:, s.ROOM] / s.USUAL_ROOM
-        is_clear = (states[:, s.THREAT] * wariness < SMALL_THREAT) & (states[:, s.SOON] > CLEAR * wariness)
+        is_clear = (states[:, s.THREAT] * wariness < SMALL_THREAT) & (
+            states[:, s.SEPARATION_SOON] > CLEAR * wariness
+        )
         return is_recent & on_course & is_clear & ~runway_taken & ~self.world.rulebook.minds_others(states)
 
     def places(self, states: NDArray) -> NDArray:

@@ -29,7 +29,7 @@ _ON_RUNWAY = list(TRAFFIC).index("aircraft_on_runway")
 class Forecast:
     """The futures of the aircraft that the flights of one turn can see.
 
-    A state's `SEAT` is its row of `others`, and the times here count from its `LOOKED`.
+    A state's `SEAT` is its row of `others`, and the times here count from its `FORECAST_T`.
     """
 
     others: NDArray
@@ -59,7 +59,7 @@ class Forecast:
         gone = np.full((1, PAST_S + HORIZON_S + 1, 3), np.nan, np.float32)
         tracks = np.concatenate([self.pasts[:, -PAST_S - 1 : -1], self.paths[:, 0]], axis=1)
         tracks = np.pad(np.concatenate([tracks, gone]), ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
-        first = (signals[:, 0, T] - states[:, s.LOOKED]).astype(int)[:, np.newaxis, np.newaxis]
+        first = (signals[:, 0, T] - states[:, s.FORECAST_T]).astype(int)[:, np.newaxis, np.newaxis]
         times = np.minimum(first + np.arange(PAST_S + signals.shape[1]), tracks.shape[1] - 1)
         others = tracks[self.others[states[:, s.SEAT].astype(int), :, np.newaxis], times]
         found = traffic_signals(signals, states, others, airport)
@@ -70,7 +70,7 @@ class Forecast:
 
     def show(self, states: NDArray, runway_km: float, dynamics: Dynamics) -> None:
         """Fill in the view of the others that `states` will have. Past the horizon, they see nobody."""
-        ahead = states[:, s.START_T] + states[:, s.ELAPSED] - states[:, s.LOOKED]
+        ahead = states[:, s.START_T] + states[:, s.ELAPSED] - states[:, s.FORECAST_T]
         states[ahead > HORIZON_S, s.SEAT] = 0
         moments = (ahead / BLIP_S + 0.5).astype(int) * (states[:, s.SEAT] > 0)
         owns = blips_of(states, runway_km, dynamics if states[:, s.SEAT].any() else None)
@@ -78,7 +78,7 @@ class Forecast:
 
     def recent(self, states: NDArray) -> NDArray:
         """The others' positions (batch, most, RECENT_S, 3) over the seconds up to each state, or NaN."""
-        ahead = states[:, s.START_T] + states[:, s.ELAPSED] - states[:, s.LOOKED]
+        ahead = states[:, s.START_T] + states[:, s.ELAPSED] - states[:, s.FORECAST_T]
         times = ahead.clip(0, HORIZON_S).astype(int)[:, np.newaxis, np.newaxis] + np.arange(RECENT_S)
         tracks = np.concatenate([self.pasts[:, -RECENT_S:-1], self.paths[:, 0]], axis=1)
         others = self.others[states[:, s.SEAT].astype(int), :, np.newaxis]
@@ -97,10 +97,10 @@ def _meet(
 ) -> None:
     for row in range(len(afters)):
         after, samples = afters[row], signals[row, : counts[row]]
-        first, seen = int(samples[0, T] - after[s.LOOKED]), others[int(after[s.SEAT])]
+        first, seen = int(samples[0, T] - after[s.FORECAST_T]), others[int(after[s.SEAT])]
         company = 0
         while company < len(seen) and seen[company] >= 0:
-            landing, company = after[s.LOOKED] + landings[seen[company]], company + 1
+            landing, company = after[s.FORECAST_T] + landings[seen[company]], company + 1
             if landing <= samples[-1, T] + TIED_S:
                 after[s.RUNWAY_USED] = max(after[s.RUNWAY_USED], landing)
         exposure = COSTS.exposed_second / max(company / COSTS.few_others, 1) ** 2

@@ -46,9 +46,10 @@ class Outcome(IntEnum):
     # Other aircraft.
     SEPARATION, ROOM,    # its separation from the nearest; the separation that its pilot likes to keep
     SEAT,                # its row in a `Forecast`'s table of who sees whom, or 0 if it sees nobody
-    LOOKED,              # the clock when that forecast was made
-    NEAREST, THREAT,     # the forecast's aircraft that is the greatest threat, or -1; how great, from 0 to 1
-    SOON,                # the least separation in 20 s, if every gap keeps closing as it does now
+    FORECAST_T,          # the clock when that forecast was made
+    WORST_THREAT,        # the forecast's aircraft that is the greatest threat, or -1
+    THREAT,              # how great a threat that is, from 0 to 1
+    SEPARATION_SOON,     # the least separation in 20 s, if every gap keeps closing as it does now
     RUNWAY_USED,         # the clock at another aircraft's last touchdown or take-off roll, or -inf
     RUNWAY_GAP,          # seconds to leave between that and its own landing; 0 if the runway is not shared
     NEXT_LANDING,        # seconds until another aircraft is expected to land, or inf
@@ -95,7 +96,7 @@ def start_states(scenarios: pd.DataFrame, airport: Airport, width: int) -> NDArr
     states[:, ROOM], states[:, RUNWAY_GAP] = scenarios.get("room", USUAL_ROOM), scenarios.get("runway_gap", 0)
     states[:, LIKENESS] = 1
     # No other aircraft has been seen yet.
-    states[:, SEPARATION], states[:, NEAREST] = FAR_APART, -1
+    states[:, SEPARATION], states[:, WORST_THREAT] = FAR_APART, -1
     states[:, RUNWAY_USED], states[:, NEXT_LANDING], states[:, BEHIND] = -np.inf, np.inf, np.inf
     states[:, RUNWAY_EXCESS] = max(airport.runway_km - STANDARD_RUNWAY_KM, 0)
     in_use = runways_of(scenarios)

@@ -139,8 +139,8 @@ def _look(
         state, own, moment = states[row], owns[row], moments[row]
         view, seen, count = state[s.VIEW : s.MONITORS], others[int(state[s.SEAT])], 0
         view[:] = 0
-        state[s.NEAREST], state[s.THREAT] = -1, 0
-        state[s.SOON] = state[s.NEXT_LANDING] = state[s.BEHIND] = np.inf
+        state[s.WORST_THREAT], state[s.THREAT] = -1, 0
+        state[s.SEPARATION_SOON] = state[s.NEXT_LANDING] = state[s.BEHIND] = np.inf
         while count < len(seen) and seen[count] >= 0:
             blip = blips[seen[count], moment]
             threats[count] = 0
@@ -148,7 +148,7 @@ def _look(
                 closest = passes[count]
                 closest[0], closest[1], closest[2], closest[3] = _closest(own, blip)
                 threats[count] = _threat(own, blip, closest)
-                state[s.SOON] = min(state[s.SOON], _soon(own, blip))
+                state[s.SEPARATION_SOON] = min(state[s.SEPARATION_SOON], _soon(own, blip))
             count += 1
         if not count:
             continue
@@ -160,7 +160,7 @@ def _look(
             if not threats[worst]:
                 break
             if not place:
-                state[s.NEAREST], state[s.THREAT] = seen[worst], threats[worst]
+                state[s.WORST_THREAT], state[s.THREAT] = seen[worst], threats[worst]
             out = view[s.OVERVIEW_WIDTH + place * s.NEIGHBOUR_WIDTH :]
             _neighbour(own, blips[seen[worst], moment], threats[worst], passes[worst], out)
             threats[worst] = 0

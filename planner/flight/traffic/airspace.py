@@ -206,8 +206,8 @@ class Airspace:
         return used
 
     def _note_threats(self, flights: NDArray, moves: NDArray, states: NDArray, tracks: NDArray) -> None:
-        rows = np.flatnonzero(states[:, s.NEAREST] >= 0)
-        nearest = tracks[states[rows, s.NEAREST].astype(int)].tolist()
+        rows = np.flatnonzero(states[:, s.WORST_THREAT] >= 0)
+        nearest = tracks[states[rows, s.WORST_THREAT].astype(int)].tolist()
         for flight, move, track in zip(flights[rows].tolist(), moves[rows].tolist(), nearest, strict=True):
             self._threats.setdefault(flight, {})[move] = track
 

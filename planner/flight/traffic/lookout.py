@@ -90,7 +90,7 @@ class Lookout:
         states[:, s.RUNWAY_USED] = np.maximum(states[:, s.RUNWAY_USED], seen.runway_used)
         company = (others[1:] >= 0).any(axis=1)
         states[:, s.SEAT] = company * np.arange(1, len(others))
-        states[:, s.LOOKED] = company * (states[:, s.START_T] + states[:, s.ELAPSED])
+        states[:, s.FORECAST_T] = company * (states[:, s.START_T] + states[:, s.ELAPSED])
 
         shadows = self._shadows(seen.pasts, observers)
         owns, blips = blips_of(states, self.pilots.runway_km, dynamics), self._blips(shadows)

@@ -149,7 +149,8 @@ class Planner:
         else:
             self._moves_astray = 0
         if self.plan.margin_price > max(old.margin_price, CHEAP):
-            if (wider := (yield from self._cheaper(self.plan, rounds=1))) is not self.plan:
+            wider = yield from self._cheaper(self.plan, rounds=1)
+            if wider is not self.plan:
                 self._blame_thin_margin()
                 self.plan = wider
 
