@@ -7,10 +7,9 @@ Showing: `plot` and `figures` draw with matplotlib, and `report` makes the web p
 """
 
 # ruff: noqa: F401
-import ast
-from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from planner.on_demand import on_demand
 
 if TYPE_CHECKING:
     from planner.results.comparison import (
@@ -43,22 +42,5 @@ if TYPE_CHECKING:
     from planner.results.runs import Run, list_trials, open_runs, read
     from planner.results.verdicts import rule_rows, worst_flights
 
-# Python skips the imports above, and loads a module only when one of its names is first used. So reading
-# a table waits for neither matplotlib nor numba. The names are read from this file, to be listed only once.
-_MODULE_OF = {
-    name.name: str(line.module)
-    for line in ast.walk(ast.parse(Path(__file__).read_bytes()))
-    if isinstance(line, ast.ImportFrom) and str(line.module).startswith(__name__)
-    for name in line.names
-}
-__all__ = sorted(_MODULE_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULE_OF:
-        return getattr(import_module(_MODULE_OF[name]), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+# So reading a table waits for neither matplotlib nor numba.
+__all__, __getattr__, __dir__ = on_demand(__name__, __file__)

@@ -13,21 +13,16 @@ A `monitor` reads the robustness from the circuit, and the planner's `guide` rea
 Proofs from bounds on the signals: `reach` shows that a rule cannot be kept, `idle` that it cannot be broken.
 """
 
-from typing import TYPE_CHECKING, Any
+# ruff: noqa: F401
+from typing import TYPE_CHECKING
 
-from planner.stl.core import Verdict
-from planner.stl.formula import Formula
-from planner.stl.rules import RuleSet, parse, parse_rules
+from planner.on_demand import on_demand
 
 if TYPE_CHECKING:
+    from planner.stl.core import Verdict
+    from planner.stl.formula import Formula
     from planner.stl.monitor import Monitor
+    from planner.stl.rules import RuleSet, parse, parse_rules
 
-__all__ = ["Formula", "Monitor", "RuleSet", "Verdict", "parse", "parse_rules"]
-
-
-def __getattr__(name: str) -> Any:
-    if name == "Monitor":  # only on demand, because it loads numba
-        from planner.stl.monitor import Monitor
-
-        return Monitor
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# So parsing a rule does not wait for numba.
+__all__, __getattr__, __dir__ = on_demand(__name__, __file__)

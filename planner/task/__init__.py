@@ -7,7 +7,14 @@ For a user's own class: `user_code` loads it and `check` tries it. `mechanics` w
 to make a world for the search, and `own_task` makes a `Task` of that. `solving` is the plain call `plan`.
 """
 
-from planner.task.check import check_task
-from planner.task.solving import Solution, plan
+# ruff: noqa: F401
+from typing import TYPE_CHECKING
 
-__all__ = ["Solution", "check_task", "plan"]
+from planner.on_demand import on_demand
+
+if TYPE_CHECKING:
+    from planner.task.check import check_task
+    from planner.task.solving import Solution, plan
+
+# So a worker that flies aircraft does not wait for the optimiser.
+__all__, __getattr__, __dir__ = on_demand(__name__, __file__)
