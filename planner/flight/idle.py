@@ -7,10 +7,11 @@ import pandas as pd
 
 from planner.flight.airport import RING_KM, Airport
 from planner.flight.envelope import STEEPEST
+from planner.flight.neighbours import NOBODY
 from planner.flight.ranges import ROUNDING
 from planner.flight.rulebook import Rulebook
 from planner.flight.separation import FAR_APART
-from planner.flight.signals import RATES, SIGNALS, signals_now
+from planner.flight.signals import ABOUT_TRAFFIC, RATES, SIGNALS, TRAFFIC, signals_now
 from planner.flight.state import LONGEST_FLIGHT_S, MONITORS, start_states
 from planner.stl import Formula
 from planner.stl.core import Op
@@ -18,7 +19,7 @@ from planner.stl.idle import Bounds, Idle, Traces, cannot_be_broken, find_idle
 
 _SMALLEST_SLIP = 50
 """A bare length or speed below this was hardly meant in feet or knots."""
-_ALONE = f". Every flight is alone, so its separation is always {FAR_APART:g}"
+_ALONE = ". Every flight is alone, so it never sees another aircraft"
 _BEYOND_LIMITS = 5
 """In gusts or in a simulator, an aircraft is taken to stay within this multiple of its speed and climb."""
 
@@ -46,7 +47,7 @@ def idle_rules(
     for name, rule in (rulebook.own | rulebook.watched).items():
         causes = filter(None, (_forgotten_unit(predicate, usual) for predicate in rule.predicates()))
         if idle := find_idle(rule, certain, next(causes, None)):
-            lacks_traffic = alone and "separation" in rule.signals
+            lacks_traffic = alone and rule.signals & ABOUT_TRAFFIC
             found[name] = idle._replace(reason=idle.reason + _ALONE) if lacks_traffic else idle
     return found
 
@@ -65,6 +66,7 @@ def _bounds(airport: Airport, scenarios: pd.DataFrame, fastest: float, alone: bo
         "track": (-180, 180),
         "bank": (-90, 90),
         "separation": (FAR_APART if alone else 0, FAR_APART),
+        **{name: (value, value) for name, value in zip(TRAFFIC, NOBODY, strict=True) if alone},
     }
 
 

@@ -21,6 +21,7 @@ from planner.flight.record import FlightRecord, traces_of
 from planner.flight.rulebook import WELL_CLEAR, Rulebook
 from planner.flight.scenarios import COLUMNS, runways_of
 from planner.flight.separation import Track
+from planner.flight.signals import ABOUT_TRAFFIC
 from planner.flight.state import Outcome
 from planner.flight.world import FlightWorld
 from planner.stl.findings import Finding
@@ -171,10 +172,10 @@ def failure_tables(scenarios: pd.DataFrame, model: str) -> dict[str, pa.Table]:
 
 
 def _overrides(world: FlightWorld, keys: Sequence[_FlightKey], flights: Sequence[FlightRecord]) -> pa.Table:
-    """A row for each override. It names another aircraft only where separation or risk was the cause."""
+    """A row for each override. It names another aircraft only where traffic or risk was the cause."""
     names, rows = [*world.dynamics.action_names, "wait"], []
-    on_separation = (name for name, rule in world.rulebook.own.items() if "separation" in rule.signals)
-    of_traffic = {None, WELL_CLEAR, *on_separation}  # an override with no rule only lessened a risk
+    own = (name for name, rule in world.rulebook.own.items() if rule.signals & ABOUT_TRAFFIC)
+    of_traffic = {None, WELL_CLEAR, *own}  # an override with no rule only lessened a risk
     for (episode, aircraft, _), flight in zip(keys, flights, strict=True):
         for t, favourite, action, rule, other in flight.overrides:
             other = other if rule in of_traffic else None

@@ -46,6 +46,8 @@ TRAFFIC = {
     **{f"aircraft_on_{place}": 0.05 for place in ("runway", "downwind", "base", "final")},
 }
 """The signals about other aircraft, with their rates. neighbours.py computes them, in a separate array."""
+ABOUT_TRAFFIC = frozenset({"separation", *TRAFFIC})
+"""A rule that names any of these is about other aircraft."""
 
 AIR_SIGNALS = frozenset({"airspeed", "bank"})
 """The signals that `add_air` fills in."""

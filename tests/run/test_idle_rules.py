@@ -54,6 +54,8 @@ def test_a_slip_that_makes_a_rule_idle_is_refused_with_its_cause(notes, rule, ca
     [
         ("G(airspeed < 200kt)", {}, "can never be broken"),
         ("G(separation > 2)", {}, "Every flight is alone"),
+        ("G(final -> not runway_occupied)", {}, "Every flight is alone"),
+        ("G(seconds_behind > 30)", {}, "Every flight is alone"),
         ("downwind -> F base", {}, "Write G(...)"),
         ("G(airspeed < 70)", {"gust": 2}, "may not say what you mean"),
         ("G(final -> height > 500)", {}, "as in 500ft"),
@@ -67,7 +69,7 @@ def test_rules_that_can_bind_pass_without_a_word(notes):
     rules = (
         "G(airspeed < 70kt); circuit -> F(height > 1); G[0,0](height < 1); G(separation > 2); G(speed < 55)"
     )
-    assert notes(rules, aircraft=2) == ""
+    assert notes(f"{rules}; G(seconds_behind > 30)", aircraft=2) == ""
 
 
 def test_the_rules_of_an_own_task_are_examined_too(notes, tmp_path):

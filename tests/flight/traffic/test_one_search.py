@@ -38,6 +38,13 @@ def test_each_changed_decision_is_listed_with_its_rule(rules):
     assert not path_of(alone).loc[: first + 100].equals(path_of(ruled).loc[: first + 100])
 
 
+def test_a_change_for_a_rule_about_traffic_names_the_other_aircraft(rules):
+    overrides = fly(CROWDS, sims=50, rules=rules("apart = G(t > 150 -> horizontal_separation > 1.2)"))[
+        "overrides"
+    ]
+    assert overrides.query("rule == 'apart'")["other"].notna().any()
+
+
 def test_a_rule_about_traffic_whose_condition_never_holds_changes_no_flight(rules):
     ruled = fly(CROWDS, sims=50, rules=rules("never = G(height > 8000ft -> separation > 4)"))
     pd.testing.assert_frame_equal(ruled["trajectories"], fly(CROWDS, sims=50)["trajectories"])
