@@ -9,11 +9,13 @@ import pandas as pd
 from scipy.special import ndtri
 
 from planner.errors import InputError
+from planner.flight.piloted.pilot import MOVE_S
 from planner.results.intervals import TAIL, Interval, Sample, mean_interval
 from planner.results.location import Place, locate
 from planner.results.measures import WITH, WITHOUT, is_risk_study
 from planner.results.runs import Run
 from planner.results.summary import total_seconds
+from planner.settings.run import PLANNER
 from planner.units import FOOT_KM
 
 SIDES = WITH, WITHOUT
@@ -99,9 +101,14 @@ class Study:
     def verdict(self) -> list[str]:
         """The lines that `planner risk` prints."""
         run, extra, count = self.runs[WITH], self.extra_seconds(), len(self.encounters)
-        timed = f"drawn evenly from those within {run.settings['spread']} s of a loss of well clear"
+        spread = run.settings["spread"] // MOVE_S * MOVE_S  # `Encounters` shifts flights by whole moves
+        timed = f"drawn evenly from those within {spread} s of a loss of well clear"
+        if spread != run.settings["spread"]:
+            timed += f" (--spread is rounded down to a multiple of {MOVE_S} s)"
         chosen = timed if run.record["inputs"]["timed"] else "as listed"
-        lines = [f"{count:,} encounters, {chosen}. All have the same weight.", self._table()]
+        lines = [f"{count:,} encounters, {chosen}. All have the same weight.", self._table(), *self._doubts()]
+        if run.settings["ownship"] != PLANNER:  # which is the pilot, and so overrules nobody
+            lines.append(f"The logic overruled the pilot in {self.record()['overruled']:,} of {count:,}.")
         if not math.isnan(extra.value):
             lines.append("The logic added {:.1f} s a flight (95% interval {:.1f} to {:.1f}).".format(*extra))
         missed = "The ownship missed its goal in {with:,} with it, and in {without:,} without."
@@ -126,6 +133,14 @@ class Study:
             equipped[(equipped < 1) & (bare >= 1)],
         )
         return [int(kind.idxmin()) for kind in kinds if len(kind)] or [int(bare.idxmin())]
+
+    def _doubts(self) -> list[str]:
+        """A line for each event that the logic may have changed, but whose ratio cannot be told from 1."""
+        return [
+            f"{title}: the interval includes 1, so the logic may help or harm. More --episodes narrow it."
+            for name, title in TITLES.items()
+            if self.ratio(name).low <= 1 <= self.ratio(name).high and not pd.Series.equals(*self._sides(name))
+        ]
 
     def _table(self) -> str:
         rows = {}

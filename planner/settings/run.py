@@ -257,7 +257,7 @@ class RiskSettings(RunSettings):
     well_clear: str = setting("1500ft,450ft", str, "the outer cylinder", metavar="RADIUS,HEIGHT")
     near_collision: str = setting("500ft,100ft", str, "the inner cylinder", metavar="RADIUS,HEIGHT")
     spread: int = setting(
-        20, int, "how far a drawn encounter's timing may be from a meeting", within=(0, 600), metavar="S"
+        20, int, "how far an encounter may be from a meeting, in whole 10 s", within=(0, 600), metavar="S"
     )
 
     def __post_init__(self) -> None:

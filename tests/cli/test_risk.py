@@ -4,6 +4,7 @@ import shutil
 import pandas as pd
 import pytest
 
+from planner.results import read_study
 from tests.cli.harness import contents, one_crew, planner, refusal, succeed
 
 LOGIC = """\
@@ -48,6 +49,16 @@ def test_the_result_is_that_of_two_ordinary_runs(study):
     assert found["ratio"] < min(found["high"], 1) and result["extra_seconds"]["mean"] > 0
     assert json.loads((folder / "out/risk.json").read_text())["well_clear"] == found
     assert (folder / "out/encounters.png").stat().st_size > 10_000
+
+
+def test_the_printout_gives_the_spread_that_was_flown_and_what_the_logic_did(study):
+    found, result = read_study(study[0] / "out"), study[2]
+    found.runs["with"].settings["spread"] = 19
+    said = "\n".join(found.verdict())
+    assert "within 10 s" in said and f"overruled the pilot in {result['overruled']} of" in said
+    assert result["near_collision"]["high"] is None or result["near_collision"]["high"] > 1
+    assert "Near collision: the interval includes 1" in said
+    assert ("well clear: the interval includes 1" in said) == (result["well_clear"]["high"] > 1)
 
 
 def test_a_study_is_compared_as_encounters_and_not_as_days(study):
