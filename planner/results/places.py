@@ -89,10 +89,9 @@ def _places(formula: Formula, facts: Mapping[str, NDArray], legs: list[Formula])
     elif formula.op not in _JUNCTIONS and _is_place(formula):
         yield formula
     elif formula.op in _JUNCTIONS:
+        if _settled(formula, facts) is not None:
+            return  # as `arrival -> ...` and `downwind -> ...` say nothing to a departure
         parts = list(terms_of(formula, formula.op, legs))
-        fixed = [part for part in parts if part.signals and part.signals <= _FIXED]
-        if any((part.robustness(facts)[0] >= 0) == (formula.op is Op.OR) for part in fixed):
-            return  # as `arrival -> ...` says nothing to a departure
         together = [part for part in parts if _is_place(part) and part not in legs]
         apart = [part for part in parts if part not in together]
         # `near -> far_side` is two places, but `u > 0 and v > 0` is one, and so is `u < 0 or u > 1`.
@@ -105,6 +104,18 @@ def _places(formula: Formula, facts: Mapping[str, NDArray], legs: list[Formula])
     elif formula.op in TEMPORAL:
         for operand in formula.operands:
             yield from _places(operand, facts, legs)
+
+
+def _settled(formula: Formula, facts: Mapping[str, NDArray]) -> bool | None:
+    """The formula's truth all through a flight if its `facts` alone decide that, and otherwise None."""
+    if formula.signals and formula.signals <= _FIXED:
+        return bool(formula.robustness(facts)[0] >= 0)
+    if formula.op not in (Op.NOT, *_JUNCTIONS):
+        return None
+    truths, decisive = {_settled(part, facts) for part in formula.operands}, formula.op is Op.OR
+    if formula.op is Op.NOT:
+        return None if None in truths else False in truths
+    return decisive if decisive in truths else None if None in truths else not decisive
 
 
 def _is_place(formula: Formula) -> bool:

@@ -57,6 +57,15 @@ def test_a_rules_place_is_outlined_for_the_flights_that_it_binds(run, kind, runw
     assert name == rule and [*line.min(axis=0), *line.max(axis=0)] == pytest.approx(corners, abs=0.01)
 
 
+def test_a_limit_on_a_leg_is_drawn_only_over_arrivals_and_named_alike_for_both_ends(tmp_path):
+    (tmp_path / "wide.stl").write_text("wide = G(downwind -> v > 1.7)")
+    arrivals, departures = draw_flights(
+        results.Run(fly(tmp_path / "run", watch=[tmp_path / "wide.stl"]))
+    ).axes[:2]
+    sides = {(round(text.xy[1], 1), text.get_va()) for text in arrivals.texts}
+    assert sides == {(1.7, "bottom"), (-1.7, "top")} and not departures.texts
+
+
 def test_the_picture_names_the_zones_and_marks_where_a_rule_broke(run):
     figure, flights = draw_flights(run), read_flights(run, None, range(8))
     plan, key = figure.axes[0], [text.get_text() for text in figure.legends[0].get_texts()]

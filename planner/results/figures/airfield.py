@@ -163,10 +163,11 @@ def draw_places(axes: Axes, run: Run, flights: Sequence[StoredFlight]) -> dict[s
             axes.add_artist(Line2D(*point[:, np.newaxis], marker="*", markersize=8, zorder=4, **_LANDMARK))
         key["zones"] = Patch(**_AREA)
         labels.append((name, zone.rings + zone.lines, True))
-    spots = [(text, spot, above) for text, lines, above in labels if (spot := _spot(lines, above))]
-    for text, spot, above in spots[:_MOST_LABELS]:
-        look: Look = {"va": "bottom", "color": "#8E3B69"} if above else {"va": "top", "style": "italic"}
-        offset = (0, 3 if above else -3)
+    spots = [(text, spot, is_zone) for text, lines, is_zone in labels if (spot := _spot(lines, is_zone))]
+    for text, spot, is_zone in spots[:_MOST_LABELS]:
+        # A place is named on the side away from the runway, so that the two ends' limits are named alike.
+        offset, align = ((0, 3), "bottom") if is_zone or spot[1] > 0 else ((0, -3), "top")
+        look: Look = {"va": align} | ({"color": "#8E3B69"} if is_zone else {"style": "italic"})
         label = axes.annotate(
             plain(text, 20), spot, offset, textcoords="offset points", ha="center", zorder=7, **HALO, **look
         )
