@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LIMITS = {
-    "workers": "The workers are the limit",
-    "model": "The model actor is the limit",
-    "driver": "The driver, which gathers the results, is the limit",
-    "none": "No side is the limit",
+    "workers": "The workers, which plan, set the pace",
+    "model": "The model actor, which runs the network, set the pace",
+    "driver": "The driver, which gathers the results, set the pace",
+    "none": "Nothing was busy enough to set the pace, as is usual in a short run",
 }
 
 
@@ -34,7 +34,7 @@ def show_ending(run: Any, plot: bool, as_json: bool) -> None:
     import pandas as pd
 
     from planner.flight.airport import KBTP
-    from planner.results.measures import day_sentences, headline, pooled
+    from planner.results.measures import day_sentences, headline, pooled, why_wide
     from planner.results.reader import read_table
     from planner.results.runs import Run
     from planner.results.summary import format_summary
@@ -49,7 +49,7 @@ def show_ending(run: Any, plot: bool, as_json: bool) -> None:
         report |= {"summary": records(summary), "rules": records(rules.drop(columns="run"))}
         print(json.dumps(report | {"all": json.loads(pd.Series(whole, dtype=object).to_json())}))
         return
-    table, passes = format_summary(summary, stored.noun), headline(whole, stored.noun)
+    table, passes = format_summary(summary, stored.noun), headline(whole, stored.noun) + why_wide(whole)
     lines = [*passes, "Of those that flew:", table] if whole["not_flown"] else [table, *passes]
     print(*lines, *day_sentences([stored]), *format_rule_rows(rules), *concessions([stored]), sep="\n")
     if stored.flies and stored.airport != KBTP and not stored.airport.terrain:
@@ -79,7 +79,7 @@ def _load(totals: pd.Series) -> str:
         crew += f"; requests waited {totals.queue_wait_ms:.1f} ms"
     lost = f" Actors lost and replaced: {totals.actors_lost}." if totals.actors_lost else ""
     if totals.batch_rows:  # a task may have no network
-        crew += f"; batches of {totals.batch_rows:,.0f} rows"
+        crew += f"; the network judged {_count(round(totals.batch_rows), 'state')} at a time"
     return f"{crew}.{lost}\n{LIMITS[totals.limit]}. Busy: {busy}, driver {totals.driver_busy:.0%}."
 
 

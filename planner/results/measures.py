@@ -119,6 +119,7 @@ def pooled(runs: Sequence[Run]) -> dict[str, Any]:
 
     The result also counts the flights that were `due`, `not_flown` and `passed`. `pass_rate` is the share of
     those that were due. It and `success_rate` have intervals, such as `pass_low` to `pass_high`.
+    `one_episode` says that several flights all shared one episode, which leaves those intervals wide open.
     """
     return _totals(*_gather(runs, every_iteration=False))
 
@@ -141,6 +142,12 @@ def headline(totals: Mapping[str, Any], noun: str = "flights") -> list[str]:
     if unflown:
         lines.append(f"Not flown: {unflown:,} of them ({percent(unflown / due)}), as the field was too busy.")
     return lines
+
+
+def why_wide(totals: Mapping[str, Any]) -> list[str]:
+    """Explain the interval of a `headline` if it rests on a single episode."""
+    reason = "The interval is wide because all flew in one episode, and so are not independent."
+    return [f"{reason} More --episodes narrow it."] if totals["one_episode"] else []
 
 
 def flies_a_list(run: Run) -> bool:
@@ -187,7 +194,8 @@ def _totals(summaries: pd.DataFrame, flights: pd.DataFrame | None) -> dict[str, 
         else:
             rate = rate_interval(Sample.of(flights[measure], flights["episode"], distinct / flown))
         totals |= {f"{name}_rate": rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
-    return counts | totals
+    one_episode = flights is not None and flights["episode"].nunique() == 1 < due
+    return counts | totals | {"one_episode": one_episode}
 
 
 def by_hour(run: Source) -> pd.DataFrame:

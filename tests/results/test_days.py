@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from planner import results
-from planner.results.measures import day_sentences, day_totals, headline
+from planner.results.measures import day_sentences, day_totals, headline, why_wide
 from tests.cli.harness import one_crew, planner, succeed
 from tests.results.flown import fly
 
@@ -27,6 +27,7 @@ def test_the_headline_of_a_saturated_day_counts_the_flights_that_never_flew(satu
     assert totals["total_mean_s"] == pytest.approx((flown["seconds"] + flown["waited_s"]).mean())
     first, second = headline(totals)
     assert first.startswith(f"{passed} of 8 flights passed") and f"Not flown: {unflown} of" in second
+    assert "one episode" in why_wide(totals)[0]
 
 
 def test_the_totals_of_days_are_of_every_seed(saturated, tmp_path):
@@ -35,6 +36,7 @@ def test_the_totals_of_days_are_of_every_seed(saturated, tmp_path):
     )
     seeds = [results.Run(run, agent="one") for run in (saturated, other)]
     both, (first, second) = day_totals(seeds), map(day_totals, seeds)
+    assert not why_wide(results.overview(other).iloc[0])
     assert (both["days"], both["due"]) == (3, 24) and second["runway_conflicts"] > 0
     for count in ("runway_conflicts", "go_arounds", "not_flown"):
         assert both[count] == first[count] + second[count]

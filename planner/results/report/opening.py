@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from planner.results.measures import WITH, day_sentences, headline, is_risk_study
+from planner.results.measures import WITH, day_sentences, headline, is_risk_study, why_wide
 from planner.results.risk import read_study
 from planner.results.runs import Run
 from planner.results.summary import format_copies, format_traffic
@@ -28,7 +28,7 @@ def opening(
     equipped = (run.path.parent for run in runs if run.path.name == WITH and "ownship" in run.settings)
     lines = [read_study(folder).headline() for folder in equipped if is_risk_study(folder)]
     lines.append(f"{best['agent']}: {' '.join(headline(best, runs[0].noun))}")
-    lines += format_copies(best, runs[0].noun)
+    lines += why_wide(best) + format_copies(best, runs[0].noun)
     if len(agents) > 1:
         lines += _ranking(against_best, runs[0].noun)
     if best["passed"] < best["episodes"]:
