@@ -11,9 +11,11 @@ import pandas as pd
 from planner.results.rules import rules_by_name
 from planner.results.runs import Run, Sources, open_runs
 from planner.results.units import ShownUnit
+from planner.stl import Formula
 
-COLUMNS = ["run", "rule", "text", "flights", "applied", "kept", "margin", "unit", "episode", "aircraft"]
-_STORED = ["rule", "satisfied", "robustness", "applied", "margin", "unit", "episode", "aircraft"]
+_OF_THE_LEAST = ["margin", "unit", "episode", "aircraft"]
+COLUMNS = ["run", "rule", "text", "flights", "applied", "kept", *_OF_THE_LEAST, "comparison"]
+_STORED = ["rule", "satisfied", "robustness", "predicate", "applied", *_OF_THE_LEAST]
 LONGEST_TEXT = 70  # characters of a rule that are printed in the terminal
 
 _REASONS = {
@@ -38,7 +40,7 @@ def rule_rows(sources: Sources) -> pd.DataFrame:
 
     The rule was in force on so many `flights`. Its condition held on `applied` of them, and `kept` of those
     kept it. `margin` is the least of their margins, in `unit`, and NaN if the rule never applied.
-    `episode` and `aircraft` name the flight that had it.
+    `episode` and `aircraft` name the flight that had it, and `comparison` is its `comparison_of_margin`.
 
     A run from before release 0.3 did not record these. Its `applied` is null, `kept` counts among all
     `flights`, and `margin` is the least robustness.
@@ -50,12 +52,13 @@ def rule_rows(sources: Sources) -> pd.DataFrame:
 
 def format_rule_rows(rows: pd.DataFrame) -> list[str]:
     """The lines of a table for the terminal, from the `rule_rows` of one run."""
-    table = [("rule", "applied", "kept", "least margin", "text")]
+    table = [("rule", "applied", "kept", "least margin", "measured in", "text")]
     for row in rows.to_dict("records"):
         applied = "?" if pd.isna(row["applied"]) else f"{row['applied']:,}"
         text = row["text"] if len(row["text"]) <= LONGEST_TEXT else f"{row['text'][: LONGEST_TEXT - 3]}..."
         margin = ShownUnit(row["unit"]).words(row["margin"]) if math.isfinite(row["margin"]) else "-"
-        table.append((row["rule"], f"{applied} of {row['flights']:,}", f"{row['kept']:,}", margin, text))
+        counts = f"{applied} of {row['flights']:,}", f"{row['kept']:,}"
+        table.append((row["rule"], *counts, margin, row["comparison"][:LONGEST_TEXT] or "-", text))
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
     for name in rows.loc[rows["applied"].eq(0).fillna(False), "rule"]:
@@ -73,7 +76,8 @@ def _rule_rows_of(run: Run) -> list[tuple]:
             tested, text = every[every["applied"]], formulas[name].text if name in formulas else ""
             applied = tested["flights"].sum() if every["is_recorded"].all() else None
             flights, kept = every["flights"].sum(), tested["kept"].sum()
-            rows.append((run.name, name, text, flights, applied, kept, *_least_margin(tested)))
+            least = _least_margin(tested, formulas.get(name))
+            rows.append((run.name, name, text, flights, applied, kept, *least))
     return rows
 
 
@@ -83,6 +87,7 @@ def _counted(verdicts: pd.DataFrame) -> pd.DataFrame:
         is_recorded=verdicts["applied"].notna(),
         applied=verdicts["applied"].ne(False),
         margin=verdicts["margin"].fillna(verdicts["robustness"]),
+        predicate=verdicts["predicate"].astype(object).fillna(""),  # as "first" below would pass over a null
     )
     groups = verdicts.sort_values("margin").groupby(
         ["rule", "is_recorded", "applied", "unit"], observed=True, dropna=False
@@ -90,22 +95,33 @@ def _counted(verdicts: pd.DataFrame) -> pd.DataFrame:
     counts = groups.agg(
         flights=("satisfied", "size"),
         kept=("satisfied", "sum"),
-        robustness=("robustness", "min"),
-        **{name: (name, "first") for name in ("margin", "episode", "aircraft")},
+        least_robustness=("robustness", "min"),
+        **{name: (name, "first") for name in ("margin", "robustness", "predicate", "episode", "aircraft")},
     )
     return counts.reset_index().astype({"rule": object, "unit": object}).fillna({"unit": ""})
 
 
-def _least_margin(counts: pd.DataFrame) -> tuple:
-    """The least margin, with its unit, its episode and its aircraft.
+def _least_margin(counts: pd.DataFrame, rule: Formula | None) -> tuple:
+    """The least margin, with its unit, its episode, its aircraft and its comparison.
 
     Margins in different units cannot be compared, so the flight of least robustness sets the unit.
     """
     if counts.empty:
-        return math.nan, "", None, None
-    unit = counts.sort_values(["robustness", "margin"])["unit"].iloc[0]
+        return math.nan, "", None, None, ""
+    unit = counts.sort_values(["least_robustness", "margin"])["unit"].iloc[0]
     least = counts[counts["unit"] == unit].sort_values("margin").iloc[0]
-    return least["margin"], unit, least["episode"], least["aircraft"]
+    return *least[_OF_THE_LEAST], comparison_of_margin(least, rule)
+
+
+def comparison_of_margin(verdict: Any, rule: Formula | None) -> str:
+    """The comparison that the margin in a row of `rules` was measured in, or "" if that is not known.
+
+    The table names the one that decided the robustness. That is the margin's only where the two agree.
+    """
+    sizes = {each.text: each.unit[1] for each in rule.predicates()} if rule else {}
+    margin = getattr(verdict, "margin", math.nan) * sizes.get(verdict.predicate, 1)
+    is_same = math.isfinite(margin) and math.isclose(margin, verdict.robustness, rel_tol=1e-4)
+    return " ".join(verdict.predicate.split()) if is_same and pd.notna(verdict.predicate) else ""
 
 
 def concessions(runs: Iterable[Run]) -> list[str]:

@@ -86,7 +86,7 @@ def number(text):
 
 def readings(page):
     texts = page.locator(".reading > span").all_text_contents()
-    return {text.rpartition(": ")[0]: number(text) for text in texts if ": –" not in text}  # noqa: RUF001
+    return {text.rpartition(": ")[0]: number(text) for text in texts if ": n/a" not in text}
 
 
 def labels(page):
@@ -136,7 +136,10 @@ def test_each_rule_has_a_row_that_leads_to_its_least_margin(visit, report, blind
     )
     page.locator("#rules").get_by_role("link", name="floor").click()
     chart = page.locator(".chart", has_text="floor")
-    assert chart.locator("figcaption").inner_text() == f"floor kept by {floor}"
+    assert (
+        chart.locator("figcaption").inner_text()
+        == f"floor kept by {floor} in {shown['measured in']['floor']}"
+    )
     assert number(chart.locator(".reading").text_content()) == pytest.approx(number(floor), abs=2)
 
 

@@ -29,4 +29,8 @@ def test_each_rule_says_how_often_it_applied_and_its_least_margin_in_its_unit(tm
     assert stored["slow", slow.episode, slow.aircraft] == slow.margin == stored["slow"].min()
     assert (unmet.applied, unmet.kept, math.isnan(unmet.margin)) == (0, 0, True)
     assert (floor.applied, floor.unit in ("km", "deg")) == (len(flights), True)
+    # A departure ends just past the ring, which is nearer than it comes to being too low.
+    [leave_high] = (line for line in format_rule_rows(rows) if line.startswith("leave_high"))
+    assert " km  " in leave_high and "  distance >= 9  " in leave_high
+    assert slow.comparison == unmet.comparison == ""  # the condition decided the robustness, not the margin
     assert format_rule_rows(rows)[-1].startswith("unmet never applied")

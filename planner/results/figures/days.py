@@ -87,7 +87,7 @@ def plot_traffic(run: Source, pilots: Pilots = None) -> Figure:
 
 def draw_traffic(surveys: Mapping[str, TrafficSurvey], airport: Airport) -> Figure:
     figure, (entries, gaps, passes, places) = panels(4, columns=2, height=3.2)
-    styles, names = looks(surveys), [CIRCUIT, *ENTRIES]
+    styles, names, any_lost = looks(surveys), [CIRCUIT, *ENTRIES], False
     for number, (side, traffic) in enumerate(surveys.items()):
         line: Look = styles[side] | {"marker": ""}
         approaches, (found, hours) = traffic.approaches, traffic.passes()
@@ -101,6 +101,7 @@ def draw_traffic(surveys: Mapping[str, TrafficSurvey], airport: Airport) -> Figu
             passes.step(separations, np.arange(1, len(found) + 1) / hours, where="post", **line)
             passes.set_yscale("log")
         lost = losses(traffic, airport)
+        any_lost |= not lost.empty
         places.plot(lost["u"], lost["v"], zorder=3, **_dots(styles[side]))
     for one, _, runway in surveys["simulated"].pairs[:_TRACKS_DRAWN]:
         places.plot(*airport.end(runway).frame(*one.path[:, :2].T), color="0.8", linewidth=0.4)
@@ -112,8 +113,10 @@ def draw_traffic(surveys: Mapping[str, TrafficSurvey], airport: Airport) -> Figu
     gaps.set(xlabel="gap behind the last approach (s)", ylabel="share of those that follow")
     gaps.set_xlim(0, FOLLOWING_S)
     passes.axvline(1, color="black", linewidth=0.8)
-    passes.set(xlabel=_SEPARATION, ylabel="closer passes, a pair-hour", xlim=(0, NEAR))
-    places.set(xlabel="along the runway (km)", ylabel="toward the pattern (km)", title="losses of well clear")
+    passes.set(xlabel=_SEPARATION, xlim=(0, NEAR))
+    passes.set_ylabel("passes closer than this, for each\nhour that two aircraft share the air")
+    title = "where well clear was lost" if any_lost else "tracks, with no loss of well clear"
+    places.set(xlabel="along the runway (km)", ylabel="toward the pattern (km)", title=title)
     places.set_aspect("equal", "datalim")
     add_key(figure, styles)
     return figure

@@ -16,7 +16,14 @@ from planner.results.flown import StoredEpisode, StoredFlight, sample, sample_ro
 from planner.results.rules import own_rules, parsed, rules_of, task_rules
 from planner.results.runs import Run
 from planner.results.units import ShownUnits
-from planner.results.verdicts import RANKED_BY, deciding_moment, ranked, rows_by_flight, why
+from planner.results.verdicts import (
+    RANKED_BY,
+    comparison_of_margin,
+    deciding_moment,
+    ranked,
+    rows_by_flight,
+    why,
+)
 from planner.settings.run import MOST_AIRCRAFT
 from planner.stl import Formula
 
@@ -66,10 +73,8 @@ class Case:
     def _breach(self, verdict: Any, units: ShownUnits) -> str:
         """Give the size of a miss. What decided the robustness is named only if it decided the margin."""
         margin, rule = getattr(verdict, "margin", math.nan), self.rules.get(verdict.rule)
-        sizes = {each.text: each.unit[1] for each in rule.predicates()} if rule else {}
-        is_same = math.isclose(margin * sizes.get(verdict.predicate, 1), verdict.robustness, rel_tol=1e-4)
-        moment = deciding_moment(verdict) if is_same or not math.isfinite(margin) else ""
-        return self.margin_in_words(verdict, units) + moment
+        is_named = comparison_of_margin(verdict, rule) or not math.isfinite(margin)
+        return self.margin_in_words(verdict, units) + (deciding_moment(verdict) if is_named else "")
 
 
 @dataclass(frozen=True)

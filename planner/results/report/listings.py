@@ -67,6 +67,7 @@ def rules_table(rows: pd.DataFrame, selection: Selection, units: ShownUnits) -> 
         "applied": cell("applied", ","),
         "kept": cell("kept", ","),
         "least margin": margin,
+        "measured in": cell("comparison"),
         "text": cell("text"),
     }
     note = (

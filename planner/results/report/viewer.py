@@ -30,6 +30,7 @@ from planner.results.report.cases import Case, Selection
 from planner.results.rules import legs, signals_of, zones_of
 from planner.results.runs import Run
 from planner.results.units import MIXED, ShownUnit, ShownUnits
+from planner.results.verdicts import comparison_of_margin
 from planner.stl import Formula
 from planner.stl.core import Op
 from planner.stl.findings import is_implication
@@ -258,6 +259,8 @@ class MarginCharts:
                 charts.append(_chart(verdict.rule, "did not apply", _NO_UNIT, []))
                 continue
             note = ("kept" if verdict.satisfied else "broken") + case.margin_in_words(verdict, self.units)
+            if comparison := comparison_of_margin(verdict, rule):
+                note += f" in {comparison}"
             for number, (unit, lines) in enumerate(curves or [(_NO_UNIT, [])]):
                 title, words = ("", "") if number else (verdict.rule, note)
                 charts.append(_chart(title, words, unit, lines, isMargin=True, broken=not verdict.satisfied))
@@ -291,10 +294,10 @@ class MarginCharts:
                 yield from self._curves(part, due, signals, start, dt, awaited)
         elif claim.looks_ahead and not due[1:].any():  # such a claim has only one value, so show it grow
             stride = math.ceil(len(due) / _MOST_ENDINGS)
-            ends = np.arange(len(due), 0, -stride)[::-1]
-            verdicts = claim.explain_each(signals, np.column_stack([0 * ends, ends]), dt)
+            ends = np.arange(len(due), 1 - stride, -stride)[::-1]  # back to the first sample, or just before
+            verdicts = claim.explain_each(signals, np.column_stack([0 * ends, ends.clip(1)]), dt)
             so_far = unit.per * np.array([each.robustness for each in verdicts])
-            yield unit, [_line("had it ended now", so_far, start + dt * (ends[0] - 1), dt * stride)]
+            yield unit, [_line("margin if it ended now", so_far, start + dt * (ends[0] - 1), dt * stride)]
         else:
             if claim.signals == {"separation"}:  # an empty sky would flatten the rest of the chart
                 due = due & (signals["separation"] != FAR_APART)

@@ -42,7 +42,7 @@ function addChart(parent, chart, { span, marks, goTo }) {
     ),
     marks.map((t) => svg("path", { class: "override", d: `M${x(t)},${floor - 2}l4,7h-8z` })),
     lines.toReversed().map((line) => {
-      const d = pathThrough(line.values.map((value, index) => [x(Math.min(timeOf(line, index), span[1])), y(value)]));
+      const d = pathThrough(line.values.map((value, index) => [x(clamp(timeOf(line, index), ...span)), y(value)]));
       return svg("path", { class: `line ${line.look}`, d });
     }),
     cursor,
@@ -56,14 +56,9 @@ function addChart(parent, chart, { span, marks, goTo }) {
   return (t) => {
     cursor.setAttribute("transform", `translate(${x(t)})`);
     const readings = lines.map((line) => {
-      const value = t > span[1] ? NaN : line.values[Math.round((t - line.start) / line.every)];
-      const shown = Number.isFinite(value) && t >= line.start ? formatted(value) : "–";
-      return html(
-        "span",
-        { class: line.look, title: line.name },
-        html("span", {}, line.name),
-        `: ${shown} ${chart.unit}`,
-      );
+      const value = t < span[0] || t > span[1] ? NaN : line.values[Math.round((t - line.start) / line.every)];
+      const shown = Number.isFinite(value) && t >= line.start ? `${formatted(value)} ${chart.unit}` : "n/a";
+      return html("span", { class: line.look, title: line.name }, html("span", {}, line.name), `: ${shown}`);
     });
     reading.replaceChildren(...readings);
   };
