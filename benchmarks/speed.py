@@ -36,6 +36,7 @@ FLIGHTS = {
     "Among four aircraft": (("--episodes", 512, "--aircraft", 4), 1),
 }
 START_OVER_RELEASE = 1
+TRIES = 3  # the two sides take turns, and each one's quickest counts, since other load only ever slows it
 
 
 def measure(module, *arguments, python=sys.executable, one_core=True, source=ROOT):
@@ -56,6 +57,12 @@ def measure(module, *arguments, python=sys.executable, one_core=True, source=ROO
 
 def command(*flags, source=ROOT):
     return measure("command", *flags, one_core=False, source=source)
+
+
+def quickest(sources, *flags):
+    """The quickest run of the command from each of `sources`."""
+    tries = [[command(*flags, source=source) for source in sources] for _ in range(TRIES)]
+    return [min(runs, key=lambda run: run.seconds) for runs in zip(*tries, strict=True)]
 
 
 @cache
@@ -94,12 +101,11 @@ class Report:
             for source in sides:
                 for flags, _ in FLIGHTS.values():
                     command(*flags, "--episodes", 8, source=source)  # compiles
-            starts = [[command("--episodes", 1, source=each).seconds for each in sides] for _ in range(3)]
-            ours, theirs = map(min, zip(*starts, strict=True))
+            ours, theirs = (run.seconds for run in quickest(sides, "--episodes", 1))
             ratio = self._ratio(theirs, ours, START_OVER_RELEASE)
             rows = [["Seconds to a first result, warm", f"{ours:.1f}", f"{theirs:.1f}", *ratio]]
             for name, (flags, target) in FLIGHTS.items():
-                runs = [command(*flags, source=source) for source in sides]
+                runs = quickest(sides, *flags)
                 cells = (f"{run.flights_a_second:,.0f} ({run.passed:.2%} pass)" for run in runs)
                 rows.append([name, *cells, *self._ratio(*(run.flights_a_second for run in runs), target)])
         yield table(["", "Today", "Then", "Times as fast", "Target"], rows)
