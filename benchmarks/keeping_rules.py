@@ -91,7 +91,7 @@ def learned(arguments):
 
 
 def cookbook(arguments):
-    examiner, rows = shared_tool("examiner"), {}
+    examiner, airmanship, rows = shared_tool("examiner"), shared_tool("airmanship"), {}
     for recipe in recipes(arguments):
         out, alone = arguments.folder / recipe.stem, "--replace-rules" in recipe.read_text()
         zones = zones_of(recipe)
@@ -101,7 +101,13 @@ def cookbook(arguments):
         grades = examiner.grade_run(out, standard=examiner.Standard(landing_kt=70, smooth=True))
         passed = grades["reached"] & grades["flyable"] if alone else grades["passed"]
         kept = (passed & episodes["stl_satisfied"]).mean()
-        rows[recipe.stem] = {"untold": untold["stl_satisfied"].mean(), "kept": kept, "cpu": seconds}
+        sound = airmanship.grade(airmanship.planned(out))["sound"].mean()
+        rows[recipe.stem] = {
+            "untold": untold["stl_satisfied"].mean(),
+            "kept": kept,
+            "sound": sound,
+            "cpu": seconds,
+        }
     return pd.DataFrame.from_dict(rows, "index")
 
 
