@@ -35,9 +35,9 @@ from planner.task.setup import Setup
 
 FLIGHTS: dict[str, tuple[dict[str, Any], str]] = {
     "starts": ({"sims": 0, "typical_pilot": True}, "G(t < 412)"),
-    "styles": ({"sims": 0, "scenarios": "circuits"}, "G(t < 472)"),
-    "both": ({"sims": 0}, "G(t < 480)"),
-    "gusts": ({"sims": 0, "typical_pilot": True, "gust": 2.0}, "G(speed < 59.18)"),
+    "styles": ({"sims": 0, "scenarios": "circuits"}, "G(t < 454)"),
+    "both": ({"sims": 0}, "G(t < 466)"),
+    "gusts": ({"sims": 0, "typical_pilot": True, "gust": 2.0}, "G(speed < 61.1)"),
 }
 """By where its chance lies: a run's flags, and a watched rule that about 1 in 1,000 of its flights break."""
 
