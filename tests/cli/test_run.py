@@ -237,7 +237,8 @@ def test_workers_store_the_same_files_as_the_driver(tmp_path, monkeypatch):
     succeed("run", *flags, "--out", tmp_path / "workers")
     monkeypatch.setattr("planner.jobs.EVEN_ENOUGH", 99)
     succeed("run", *flags, "--out", tmp_path / "driver")
-    assert [(part.number, part.unsaved) for part in posted] == [(0, {}), (1, {})]
+    stored_by_driver = [bool(part.unsaved) for part in posted]
+    assert stored_by_driver == [False, False, True, True]
     assert contents(tmp_path / "workers", TIMED) == contents(tmp_path / "driver", TIMED)
 
 
